@@ -1,0 +1,63 @@
+"""3D obstetric ultrasound, from the scanner's files to a checked table. Research software."""
+
+import os
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+# ONNX Runtime reads this when it is imported, and otherwise starts its telemetry.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from sonofetal.brain.align import align_brain as align_brain
+    from sonofetal.brain.result import BrainAlignment as BrainAlignment
+    from sonofetal.cohort.brain import run_brain as run_brain
+    from sonofetal.cohort.convert import convert as convert
+    from sonofetal.cohort.demo import demo as demo
+    from sonofetal.cohort.inspection import inspect as inspect
+    from sonofetal.cohort.simulation import simulate_brain as simulate_brain
+    from sonofetal.errors import GeometryError as GeometryError
+    from sonofetal.errors import ModelError as ModelError
+    from sonofetal.errors import ScanError as ScanError
+    from sonofetal.errors import SonofetalError as SonofetalError
+    from sonofetal.errors import UsageError as UsageError
+    from sonofetal.evaluation.brain import evaluate as evaluate
+    from sonofetal.geometry import Grid as Grid
+    from sonofetal.geometry import Volume as Volume
+    from sonofetal.io.labels import load_mask as load_mask
+    from sonofetal.io.loadsave import load as load
+    from sonofetal.io.loadsave import save as save
+    from sonofetal.io.segmentation import save_segmentation as save_segmentation
+    from sonofetal.models.runtime import Model as Model
+    from sonofetal.training.brain import train_brain as train_brain
+
+# Names load on first use, so that `--help` is quick and only training needs PyTorch.
+_MODULES = {
+    "brain.align": ["align_brain"],
+    "brain.result": ["BrainAlignment"],
+    "cohort.brain": ["run_brain"],
+    "cohort.convert": ["convert"],
+    "cohort.demo": ["demo"],
+    "cohort.inspection": ["inspect"],
+    "cohort.simulation": ["simulate_brain"],
+    "errors": ["GeometryError", "ModelError", "ScanError", "SonofetalError", "UsageError"],
+    "evaluation.brain": ["evaluate"],
+    "geometry": ["Grid", "Volume"],
+    "io.labels": ["load_mask"],
+    "io.loadsave": ["load", "save"],
+    "io.segmentation": ["save_segmentation"],
+    "models.runtime": ["Model"],
+    "training.brain": ["train_brain"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'sonofetal' has no attribute '{name}'")
+    return getattr(import_module(f"sonofetal.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted(_HOMES)

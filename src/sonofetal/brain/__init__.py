@@ -1,0 +1,1 @@
+"""Extract the fetal brain and align it to the canonical frame."""

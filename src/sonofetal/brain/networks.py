@@ -1,0 +1,84 @@
+"""Asking the model's three networks about a scan."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from sonofetal.brain import views
+from sonofetal.brain.pose import DOUBT, GROW, HEAD, MIRRORED_CORRECTION, SHIFT, TURN, UPRIGHT, Pose
+from sonofetal.geometry import Volume, transforms
+from sonofetal.models.runtime import Model
+
+NETWORKS = ("locator", "scorer", "refiner")
+
+
+@dataclass(frozen=True, eq=False)
+class Opinion:
+    """What a network made of the view at one pose. `head` and `upright` are logits."""
+
+    pose: Pose
+    """The pose after the network's correction."""
+    head: float
+    upright: float
+    step_deg: float
+    """How far the correction turned."""
+    error_deg: float
+    """The error that the network expects to be left."""
+
+    @classmethod
+    def of(cls, pose: Pose, verdict: np.ndarray) -> "Opinion":
+        corrected = pose.corrected(verdict[TURN], verdict[SHIFT], float(np.clip(verdict[GROW], -0.5, 0.5)))
+        step, error = np.degrees([np.linalg.norm(verdict[TURN]), np.exp(verdict[DOUBT])]).tolist()
+        return cls(corrected, float(verdict[HEAD]), float(verdict[UPRIGHT]), step, error)
+
+
+@dataclass(frozen=True, eq=False)
+class CloseLook:
+    """The refiner's opinion, with the brain's probability and the grey that it saw, on one grid."""
+
+    opinion: Opinion
+    probability: Volume
+    grey: Volume
+
+
+class Networks:
+    """A model at work on one prepared scan."""
+
+    def __init__(self, model: Model, working: Volume) -> None:
+        self._model, self.working = model, working
+
+    def locate(self, field: Pose) -> Volume:
+        """The probability of brain within a pose's unit cube."""
+        grey = self._cut("locator", [field])[0]
+        (logits,) = self._model.run("locator", views.normalise(grey.array))
+        return Volume(expit(logits), grey.grid)
+
+    def score(
+        self, poses: Sequence[Pose], turns: np.ndarray = transforms.CUBE_ROTATIONS[:1]
+    ) -> list[Opinion]:
+        """Opinions of each pose under each cube rotation; the rotations need no resampling."""
+        cuts = [views.normalise(grey.array) for grey in self._cut("scorer", poses)]
+        return [
+            Opinion.of(pose.turned(turn), self._model.run("scorer", transforms.turn_array(cut, turn))[0])
+            for pose, cut in zip(poses, cuts, strict=True)
+            for turn in turns
+        ]
+
+    def refine(self, pose: Pose, *, both_ways: bool = False) -> CloseLook:
+        """`both_ways` averages over the view and its mirror image, which cancels any left-right bias."""
+        grey = self._cut("refiner", [pose])[0]
+        view = views.normalise(grey.array)
+        logits, verdict = self._model.run("refiner", view)
+        if both_ways:
+            other_logits, other = self._model.run("refiner", view[::-1])
+            other[TURN.start : GROW + 1] *= MIRRORED_CORRECTION
+            logits, verdict = (logits + other_logits[::-1]) / 2, (verdict + other) / 2
+        return CloseLook(Opinion.of(pose, verdict), Volume(expit(logits), grey.grid), grey)
+
+    def _cut(self, network: str, poses: Sequence[Pose]) -> list[Volume]:
+        """Views at poses that lie close together."""
+        design = self._model.description.networks[network].design
+        smoothed = views.smoothed_for(self.working, design, poses[0])
+        return [Volume(views.cut(smoothed, design, pose), views.view_grid(design, pose)) for pose in poses]

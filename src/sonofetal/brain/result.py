@@ -1,0 +1,75 @@
+"""What aligning a brain gives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sonofetal import anatomy
+from sonofetal.errors import UsageError
+from sonofetal.geometry import Grid, Volume, transforms
+from sonofetal.geometry.resample import resample
+
+ALIGNED_FIELD_MM = (120.0, 144.0, 129.6)
+"""Holds a large head at term, skull included."""
+VOXEL_RANGE_MM = (0.2, 5.0)
+
+
+@dataclass(frozen=True, eq=False)
+class BrainAlignment:
+    """A brain found in a scan. The fetus's left and right are unverified: headers do not settle them."""
+
+    scan: Volume
+    mask: Volume
+    """The inside of the skull on the scan's grid, as uint8 0 or 1."""
+    scan_to_brain: np.ndarray
+    """Rigid 4x4, from the scan's RAS millimetres to the canonical frame."""
+    icv_ml: float
+    """The volume of `mask`."""
+    confidence: float
+    """0 to 1: the model's belief that the pose is the right way round."""
+    flags: tuple[str, ...]
+    doubts: tuple[str, ...]
+    model_sha256: str
+
+    @property
+    def status(self) -> str:
+        return "review" if self.doubts else "ok"
+
+    @property
+    def reason(self) -> str:
+        return "; ".join(self.doubts)
+
+    @property
+    def size_mm(self) -> float:
+        """The cube root of the intracranial volume."""
+        return anatomy.size_mm(self.icv_ml)
+
+    @property
+    def scale(self) -> float:
+        """The factor that would bring this brain to the reference volume."""
+        return anatomy.size_mm(anatomy.REFERENCE_ICV_ML) / self.size_mm
+
+    def aligned(self, voxel_mm: float = 0.6, *, scale: bool = False) -> Volume:
+        """The scan in the canonical frame, by one trilinear resampling, with its own grey values and type.
+
+        `scale` removes size, so that every brain has the reference volume.
+        """
+        grid = aligned_grid(voxel_mm)
+        moved = self.scan.moved(
+            transforms.affine(np.eye(3) * (self.scale if scale else 1)) @ self.scan_to_brain
+        )
+        background, box = self.scan.array.min(), grid.box_around(moved.grid.corners_mm)
+        grey = resample(moved, grid.cropped(box), fill=float(background)).array
+        whole_numbers = self.scan.array.dtype.kind in "ui"
+        array = np.full(grid.shape, background, self.scan.array.dtype if whole_numbers else np.float32)
+        array[box] = np.rint(grey, out=grey) if whole_numbers else grey
+        return Volume(array, grid, "aligned")
+
+
+def aligned_grid(voxel_mm: float) -> Grid:
+    """The grid of every aligned volume. Its sides are odd, so that its middle slices pass through the origin."""
+    if not VOXEL_RANGE_MM[0] <= voxel_mm <= VOXEL_RANGE_MM[1]:
+        raise UsageError(
+            f"the aligned voxel must be {VOXEL_RANGE_MM[0]} to {VOXEL_RANGE_MM[1]} mm; got {voxel_mm}"
+        )
+    return Grid.centred([2 * round(side / voxel_mm / 2) + 1 for side in ALIGNED_FIELD_MM], voxel_mm)

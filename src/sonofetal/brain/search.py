@@ -1,0 +1,97 @@
+"""From a prepared scan to one pose: locate the brain, score hypotheses, and refine the best."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit, softmax
+
+from sonofetal.brain import views
+from sonofetal.brain.networks import CloseLook, Networks, Opinion
+from sonofetal.brain.pose import Pose
+from sonofetal.geometry import Volume, transforms
+
+DISTINCT_DEG = 30.0
+"""Poses further apart than this are rivals; nearer ones are the same answer."""
+_CLEAR_MARGIN = 4.0
+_SETTLED_DEG = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    look: CloseLook
+    head: float
+    """The probability that this is a fetal head at all."""
+    confidence: float
+    """The probability that the pose is the right way round."""
+
+
+def find_brain(networks: Networks) -> Finding | None:
+    """None if nothing in the scan resembles a brain. Hard scans get a second, wider search."""
+    start = _locate(networks)
+    if start is None:
+        return None
+    rivals = _hypotheses(networks, [start], keep=4)
+    if not _is_clear(rivals):
+        # The first round has put the centre and size right, which a poor mask may not have.
+        best = rivals[0].pose
+        askew = best.turned(transforms.rotation((0, np.pi / 4, 0)))
+        rivals = _distinct(rivals + _hypotheses(networks, [best, askew], keep=8))
+    contenders = [rival for rival in rivals[:3] if rival.upright > rivals[0].upright - _CLEAR_MARGIN]
+    looks = [networks.refine(rival.pose) for rival in contenders]
+    support = [rival.upright + look.opinion.upright for rival, look in zip(contenders, looks, strict=True)]
+    winner = int(np.argmax(support))
+    look = looks[winner]
+    for _ in range(3):
+        if look.opinion.step_deg < _SETTLED_DEG:
+            break
+        look = networks.refine(look.opinion.pose)
+    look = networks.refine(look.opinion.pose, both_ways=True)
+    same = [transforms.angle_deg(o.opinion.pose.axes, look.opinion.pose.axes) < DISTINCT_DEG for o in looks]
+    share = float(softmax(np.array(support) / 2) @ same)
+    upright = float(expit((contenders[winner].upright + look.opinion.upright) / 2))
+    return Finding(look, float(expit((contenders[winner].head + look.opinion.head) / 2)), share * upright)
+
+
+def largest_blob(probability: Volume, threshold: float = 0.5) -> Volume | None:
+    """The largest connected region above the threshold, as a boolean mask."""
+    regions, count = ndimage.label(probability.array > threshold)
+    if not count:
+        return None
+    return Volume(regions == 1 + np.bincount(regions.ravel())[1:].argmax(), probability.grid)
+
+
+def _locate(networks: Networks) -> Pose | None:
+    field = views.whole_scan(networks.working.grid)
+    for _ in range(2):
+        probability = networks.locate(field)
+        # A faint blob is still worth a closer look; the other networks decide whether it is a head.
+        blob = largest_blob(probability, float(np.clip(probability.array.max() / 2, 0.05, 0.5)))
+        if blob is None or blob.array.sum() < 8:
+            return None
+        pose = Pose.of_mask(blob)
+        if pose.size_mm > 0.22 * field.size_mm:
+            break
+        field = Pose(field.axes, pose.centre_mm, max(3 * pose.size_mm, field.size_mm / 2.5))
+    return pose
+
+
+def _hypotheses(networks: Networks, starts: list[Pose], keep: int) -> list[Opinion]:
+    """Try the 24 cube rotations of each start, and follow the corrections of the best few."""
+    opinions = sorted(networks.score(starts, transforms.CUBE_ROTATIONS), key=lambda o: -o.upright)[:keep]
+    for _ in range(2):
+        opinions = _distinct(networks.score([opinion.pose for opinion in opinions]))
+    return opinions
+
+
+def _distinct(opinions: list[Opinion]) -> list[Opinion]:
+    """The best opinion of each group of like poses, best first."""
+    kept: list[Opinion] = []
+    for opinion in sorted(opinions, key=lambda o: -o.upright):
+        if all(transforms.angle_deg(opinion.pose.axes, other.pose.axes) > DISTINCT_DEG for other in kept):
+            kept.append(opinion)
+    return kept
+
+
+def _is_clear(rivals: list[Opinion]) -> bool:
+    return rivals[0].upright > 2.5 and all(other.upright < 0 for other in rivals[1:])

@@ -1,0 +1,1 @@
+"""Overlap and distance measures, and scoring results against labels."""

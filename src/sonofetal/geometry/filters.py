@@ -1,0 +1,59 @@
+"""Separable filters as matrix products, which BLAS runs several times faster than a sliding window."""
+
+from collections.abc import Sequence
+from math import prod
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+_SLAB_VOXELS = 1 << 22
+
+
+def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
+    """Apply one (new length, old length) matrix along each of three axes. Returns float32."""
+    if abs(array.strides[0]) < abs(array.strides[2]):  # Files store the first axis fastest.
+        return along_axes(array.T, matrices[::-1]).T
+    first, second, third = (np.asarray(m, dtype=np.float32) for m in matrices)
+    planes = np.empty((len(array), len(second), len(third)), np.float32)
+    # Slabs keep the float32 copy of a large integer scan small.
+    step = max(1, _SLAB_VOXELS // prod(array.shape[1:]))
+    for start in range(0, len(array), step):
+        slab = np.ascontiguousarray(array[start : start + step], dtype=np.float32)
+        rows = (slab.reshape(-1, slab.shape[2]) @ third.T).reshape(len(slab), -1, len(third))
+        np.matmul(second, rows, out=planes[start : start + step])
+    return (first @ planes.reshape(len(planes), -1)).reshape(len(first), len(second), len(third))
+
+
+def gaussian_matrix(centres: np.ndarray, length: int, sigma: float) -> np.ndarray:
+    """Rows that average an axis of `length` voxels around each fractional index in `centres`."""
+    offsets = (np.arange(length) - centres[:, None]) / max(sigma, 0.2)
+    # The cut-off keeps empty regions exactly zero, and denormal numbers out of the products.
+    weights = np.where(np.abs(offsets) < 3.5, np.exp(-0.5 * np.minimum(offsets**2, 16)), 0)
+    return weights / weights.sum(axis=1, keepdims=True)
+
+
+def blur(array: np.ndarray, sigma: ArrayLike) -> np.ndarray:
+    """Gaussian blur; `sigma` is in voxels, one number or one an axis."""
+    sigmas = np.broadcast_to(sigma, 3)
+    matrices = [gaussian_matrix(np.arange(n), n, s) for n, s in zip(array.shape, sigmas, strict=True)]
+    return along_axes(array, matrices)
+
+
+def shrink(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Area averages onto `shape`, with the outer edges kept as in `Grid.resized`."""
+    matrices = []
+    for old, new in zip(array.shape, shape, strict=True):
+        edges, cells = np.linspace(0, old, new + 1)[:, None], np.arange(old)
+        overlap = np.minimum(edges[1:], cells + 1) - np.maximum(edges[:-1], cells)
+        matrices.append(np.maximum(overlap, 0) * new / old)
+    return along_axes(array, matrices)
+
+
+def smooth_noise(shape: Sequence[int], cells: ArrayLike, rng: np.random.Generator) -> np.ndarray:
+    """A smooth field of zero mean and unit variance, with about `cells` bumps along each axis."""
+    counts = np.maximum(np.broadcast_to(cells, 3).astype(int), 2)
+    matrices = []
+    for length, count in zip(shape, counts, strict=True):
+        weights = gaussian_matrix(np.linspace(0, count - 1, length), count, 0.65)
+        matrices.append(weights / np.linalg.norm(weights, axis=1, keepdims=True))
+    return along_axes(rng.standard_normal(tuple(counts), dtype=np.float32), matrices)

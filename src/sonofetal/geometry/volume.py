@@ -1,0 +1,69 @@
+"""An array on a grid."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from sonofetal.errors import GeometryError
+from sonofetal.geometry import transforms
+from sonofetal.geometry.grid import Box, Grid
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """Grey values or labels, indexed `[i, j, k]` as `grid` is.
+
+    `spacing_source` says where the voxel size came from. `flags` are facts about the file that travel
+    into results, and `doubts` are reasons for a person to look before trusting a measurement.
+
+    Where the scanner's file tells them, `field_of_view` is true at the voxels that the beams reached
+    (zero is also a valid echo), `beam_direction` is the middle beam's unit vector, away from the probe,
+    and `power_doppler` is that channel.
+    """
+
+    array: np.ndarray
+    grid: Grid
+    spacing_source: str = "given"
+    flags: tuple[str, ...] = ()
+    doubts: tuple[str, ...] = ()
+    field_of_view: Volume | None = None
+    beam_direction: np.ndarray | None = None
+    power_doppler: Volume | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.grid, Grid):
+            raise GeometryError(f"a volume needs a Grid(shape, affine); got {type(self.grid).__name__}")
+        if not isinstance(self.array, np.ndarray) or self.array.dtype.kind not in "buif":
+            kind = getattr(self.array, "dtype", type(self.array).__name__)
+            raise GeometryError(f"a volume needs a NumPy array of real numbers; got {kind}")
+        if self.array.shape != self.grid.shape:
+            raise GeometryError(
+                f"the array must have the grid's shape {self.grid.shape}; got {self.array.shape}"
+            )
+
+    def cropped(self, box: Box) -> Volume:
+        """`array[box]`, left where it lies in the world."""
+        return replace(self, array=self.array[box], grid=self.grid.cropped(box))
+
+    def moved(self, old_to_new: np.ndarray) -> Volume:
+        """The same array, in another frame. Nothing is resampled."""
+        beam = None if self.beam_direction is None else old_to_new[:3, :3] @ self.beam_direction
+        return replace(
+            self,
+            grid=self.grid.moved(old_to_new),
+            field_of_view=self.field_of_view and self.field_of_view.moved(old_to_new),
+            beam_direction=None if beam is None else beam / np.linalg.norm(beam),
+            power_doppler=self.power_doppler and self.power_doppler.moved(old_to_new),
+        )
+
+    def reoriented(self) -> Volume:
+        """The same voxels, with the array's axes ordered and directed as near to R, A, S as can be."""
+        directions = self.grid.affine[:3, :3] / self.grid.spacing_mm
+        fit = np.einsum("ij,nji->n", directions, transforms.CUBE_SYMMETRIES)
+        symmetry = transforms.CUBE_SYMMETRIES[fit.argmax()]
+        array = transforms.turn_array(self.array, symmetry)
+        start = (np.array(self.grid.shape) - 1) / 2 - symmetry @ (np.array(array.shape) - 1) / 2
+        grid = Grid(array.shape, self.grid.affine @ transforms.affine(symmetry, start))
+        return replace(self, array=array, grid=grid)

@@ -1,0 +1,84 @@
+"""Labelled datasets: a folder in Decathlon or nnU-Net layout, or a manifest."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from pydantic import BaseModel, ValidationError
+
+from sonofetal.errors import ScanError, UsageError
+from sonofetal.geometry import transforms
+from sonofetal.io.loadsave import FilePath
+from sonofetal.io.manifest import read_manifest
+from sonofetal.io.scan_list import Case, files_under, gather_cases, stem, unique_names
+
+
+class Truth(BaseModel):
+    """A pose file. A `result.json` is one too. A null `scan_to_brain` says that the scan has no head."""
+
+    scan_to_brain: list[tuple[float, float, float, float]] | None
+    simulated: bool = False
+    age_weeks: float | None = None
+    anatomy: str | None = None
+
+
+@dataclass(frozen=True)
+class LabelledScan:
+    case: str
+    image: Path
+    label: Path
+    pose: Path | None
+
+    def truth(self) -> Truth | None:
+        """The content of the pose file, if there is one."""
+        if self.pose is None:
+            return None
+        rule = "It needs `scan_to_brain`: a rigid 4x4 matrix, as nested lists, without mirroring or scale."
+        try:
+            truth = Truth.model_validate_json(self.pose.read_text(encoding="utf-8-sig"))
+        except OSError as error:
+            raise ScanError(f"{self.pose.name}: cannot be read ({error.strerror}). Check the path.") from None
+        except (ValidationError, UnicodeDecodeError):
+            raise ScanError(f"{self.pose.name}: not a pose file in UTF-8 JSON. {rule}") from None
+        if truth.scan_to_brain is not None and not transforms.is_rigid(np.array(truth.scan_to_brain)):
+            raise ScanError(f"{self.pose.name}: not a rotation and shift. {rule}")
+        return truth
+
+
+def find_dataset(source: FilePath) -> list[LabelledScan]:
+    source = Path(source)
+    return _from_manifest(source) if source.is_file() else _from_folder(source)
+
+
+def _from_manifest(path: Path) -> list[LabelledScan]:
+    rows = read_manifest(path)
+    cases, scans = unique_names([Case(stem(image), image) for row in rows if (image := row.path("file"))]), []
+    for row, case in zip(rows, cases, strict=True):
+        if (label := row.path("label")) is None:
+            raise UsageError(f"{path}, line {row.line}: no label. A dataset needs a filled 'label' column.")
+        scans.append(LabelledScan(case.name, case.path, label, row.path("pose")))
+    return scans
+
+
+def _from_folder(folder: Path) -> list[LabelledScan]:
+    cases = gather_cases(list(files_under(folder / "imagesTr")))
+    if not cases:
+        raise UsageError(
+            f"{folder}: not a dataset. Give a folder with scans in imagesTr/ and labelsTr/, or a CSV."
+        )
+    labels: dict[Path, list[Path]] = {}
+    for path in files_under(folder / "labelsTr"):
+        labels.setdefault(path.relative_to(folder / "labelsTr").with_name(stem(path)), []).append(path)
+    scans = []
+    for case in cases:
+        key = (place := case.path.parent if case.parts else case.path).relative_to(
+            folder / "imagesTr"
+        ).parent / stem(place)
+        key = key if key in labels else key.with_name(key.name.removesuffix("_0000"))
+        if len(found := labels.get(key, [])) != 1:
+            raise UsageError(
+                f"{case.path}: has {len(found)} labels named '{key}' in labelsTr/. It needs exactly one."
+            )
+        pose = folder / "posesTr" / f"{key}.json"
+        scans.append(LabelledScan(case.name, case.path, found[0], pose if pose.exists() else None))
+    return scans

@@ -1,0 +1,87 @@
+"""Pieces of a DICOM dataset that several readers need: private elements, pixel size and grey pixels."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+from pydicom import pixels, uid
+from pydicom.dataset import Dataset
+
+from sonofetal.errors import ScanError
+from sonofetal.io.reading import check_size, truncated
+
+CENTIMETRES = 3
+"""DICOM's code for the unit of a physical delta."""
+_PILLOW_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEG2000Lossless, uid.JPEG2000)
+
+
+def open_dicom(path: Path) -> Dataset:
+    """Large values stay on disk until they are used. Reading goes on past the pixels, where GE's volume is."""
+    dataset = pydicom.dcmread(path, defer_size=4096, force=True)
+    if "TransferSyntaxUID" not in dataset.file_meta:
+        implicit = dataset.original_encoding[0]
+        dataset.file_meta.TransferSyntaxUID = (
+            uid.ImplicitVRLittleEndian if implicit else uid.ExplicitVRLittleEndian
+        )
+    return dataset
+
+
+def has_creator(dataset: Dataset, group: int, creator: str) -> bool:
+    return creator in dataset.private_creators(group)
+
+
+def private(dataset: Dataset, group: int, creator: str, element: int) -> Any:
+    """A private element's value, wherever its creator's block lies; None if there is none."""
+    if not has_creator(dataset, group, creator):
+        return None
+    block = dataset.private_block(group, creator)
+    return block[element].value if element in block else None
+
+
+def frame_count(dataset: Dataset) -> int:
+    return int(dataset.get("NumberOfFrames") or 1)
+
+
+def pixel_size_mm(dataset: Dataset) -> tuple[float, float] | None:
+    """The step between columns, then between rows, if the file states one such pair and no other."""
+    sizes = [
+        (abs(10 * float(region.PhysicalDeltaX)), abs(10 * float(region.PhysicalDeltaY)))
+        for region in dataset.get("SequenceOfUltrasoundRegions") or ()
+        if region.get("RegionSpatialFormat") == 1
+        and region.get("PhysicalUnitsXDirection") == region.get("PhysicalUnitsYDirection") == CENTIMETRES
+    ]
+    if spacing := dataset.get("PixelSpacing"):
+        sizes.append((float(spacing[1]), float(spacing[0])))
+    return (
+        sizes[0] if sizes and min(sizes[0]) > 0 and np.allclose(sizes, sizes[0], rtol=0.01, atol=0) else None
+    )
+
+
+def grey_frames(dataset: Dataset, indices: Sequence[int] | None = None) -> np.ndarray:
+    """Decoded frames `[frame, row, column]`, bright where echoes are strong."""
+    shape = (frame_count(dataset), int(dataset.Rows), int(dataset.Columns))
+    check_size(shape[::-1])
+    syntax = dataset.file_meta.TransferSyntaxUID
+    if not syntax.is_compressed and len(dataset.PixelData) < pixels.utils.get_expected_length(dataset):
+        raise truncated()
+    try:
+        plugin = "pillow" if syntax in _PILLOW_SYNTAXES else ""
+        array = pixels.pixel_array(dataset, decoding_plugin=plugin, allow_excess_frames=False)
+    except (RuntimeError, NotImplementedError):
+        raise ScanError(
+            "its compressed pixels are damaged or of an unknown kind. Export it uncompressed."
+        ) from None
+    if dataset.PhotometricInterpretation == "PALETTE COLOR":
+        array = pixels.apply_color_lut(array, dataset)
+    array = array.reshape(*shape, -1)[slice(None) if indices is None else list(indices)]
+    if array.shape[3] > 1 and np.ptp(array, axis=3).max() > 0.02 * array.max():
+        raise ScanError(
+            "it is in colour, as screenshots and movies are. Export the grey 3D volume.", "DICOM screenshot"
+        )
+    array = array[..., 0]
+    if dataset.PhotometricInterpretation == "MONOCHROME1":
+        array = ~array if dataset.PixelRepresentation else (2**dataset.BitsStored - 1) - array
+    slope, intercept = float(dataset.get("RescaleSlope") or 1), float(dataset.get("RescaleIntercept") or 0)
+    return array if (slope, intercept) == (1, 0) else array * np.float32(slope) + np.float32(intercept)

@@ -1,0 +1,103 @@
+"""NIfTI-1 and NIfTI-2 single files, plain or gzipped."""
+
+import gzip
+import zlib
+from math import prod
+from pathlib import Path
+
+import nibabel as nib
+import numpy as np
+
+from sonofetal.errors import ScanError
+from sonofetal.geometry import Volume
+from sonofetal.geometry.transforms import RAS_TO_LPS
+from sonofetal.io.reading import Reading, ReadOptions, check_3d, check_size, in_colour, truncated
+
+GZIP_MAGIC = b"\x1f\x8b"
+_MM_PER_UNIT = {1: 1000.0, 2: 1.0, 3: 0.001}
+
+
+def header_class(start: bytes) -> type[nib.Nifti1Header] | None:
+    """The kind of NIfTI header that a file's first bytes hold, if any."""
+    if start.startswith(GZIP_MAGIC):
+        try:
+            start = zlib.decompressobj(wbits=31).decompress(start, 540)
+        except zlib.error:
+            return None
+    return (
+        nib.Nifti1Header
+        if start[344:348] == b"n+1\0"
+        else nib.Nifti2Header
+        if start[4:8] == b"n+2\0"
+        else None
+    )
+
+
+def read(path: Path, start: bytes, options: ReadOptions) -> Reading:
+    header_type = header_class(start)
+    assert header_type is not None
+    with gzip.open(path) if start.startswith(GZIP_MAGIC) else path.open("rb") as stream:
+        # Unchecked, because nibabel's repairs turn a missing voxel size into 1 mm.
+        header = header_type(stream.read(header_type.sizeof_hdr), check=False)
+        shape, dtype = header.get_data_shape(), header.get_data_dtype()
+        check_size(shape)
+        check_3d(shape)
+        if dtype.kind not in "uif" or prod(shape[4:]) > 1:
+            raise in_colour()
+        frames, length = prod(shape[3:]), prod(shape[:3]) * dtype.itemsize
+        index = options.frame_of(frames)
+        offset = max(header.get_data_offset(), header_type.single_vox_offset)
+        stream.seek(offset + index * length)
+        array = np.empty(shape[2::-1], dtype)
+        complete = stream.readinto(array.reshape(-1).view(np.uint8).data) == length
+        # Reading the last byte and past it finds a missing frame, and makes gzip check its CRC.
+        if index < frames - 1:
+            stream.seek(offset + frames * length - 1)
+            complete = complete and bool(stream.read(1))
+        stream.read(1)
+    if not complete:
+        raise truncated()
+    slope, intercept = header.get_slope_inter()
+    if slope is not None and (slope, intercept or 0) != (1, 0):
+        array = array * np.float32(slope) + np.float32(intercept or 0)
+    reading = Reading("NIfTI", array.T, np.eye(4), None, frames)
+    _place(reading, header)
+    return reading
+
+
+def _place(reading: Reading, header: nib.Nifti1Header) -> None:
+    pixdim = np.abs(header["pixdim"][1:4].astype(float))
+    has_pixdim = bool(np.isfinite(pixdim).all() and (pixdim > 0).all())
+    header["pixdim"][:4] = (-1 if header["pixdim"][0] < 0 else 1, *(pixdim if has_pixdim else (1, 1, 1)))
+    if header["sform_code"] > 0:
+        reading.affine, reading.spacing_source = header.get_sform(), "NIfTI sform"
+        steps = np.linalg.norm(reading.affine[:3, :3], axis=0)
+        if has_pixdim and not np.allclose(steps, pixdim, rtol=0.01, atol=0):
+            reading.flags.append("spacing_conflict")
+            reading.doubts.append(
+                f"the header gives two voxel sizes (sform {steps.round(4).tolist()}, which was used, and "
+                f"pixdim {pixdim.round(4).tolist()}); settle it with --spacing"
+            )
+    elif header["qform_code"] > 0:
+        reading.affine, reading.spacing_source = header.get_qform(), "NIfTI qform" if has_pixdim else None
+    else:
+        # Placed as ITK places it, so that results overlay the scan in Slicer and ITK-SNAP.
+        reading.affine = RAS_TO_LPS @ np.diag([*header["pixdim"][1:4], 1.0])
+        reading.spacing_source = "NIfTI pixdim" if has_pixdim and (pixdim != 1).any() else None
+        reading.flags.append("orientation_unknown")
+    unit = int(header["xyzt_units"]) % 8
+    if unit not in (0, *_MM_PER_UNIT):
+        raise ScanError("its header has an unknown unit of length. Save it again in millimetres.")
+    reading.affine[:3] *= _MM_PER_UNIT.get(unit, 1.0)
+
+
+def write(volume: Volume, path: Path) -> None:
+    image = nib.Nifti1Image(volume.array, volume.grid.affine, dtype=volume.array.dtype)
+    image.set_sform(volume.grid.affine, "scanner")
+    # A qform cannot hold shear, and one that disagreed with the sform would mislead other programs.
+    directions = volume.grid.affine[:3, :3] / volume.grid.spacing_mm
+    square = np.allclose(directions.T @ directions, np.eye(3), atol=1e-4)
+    image.set_qform(volume.grid.affine, "scanner" if square else "unknown")
+    image.header.set_xyzt_units("mm")
+    content = image.to_bytes()
+    path.write_bytes(gzip.compress(content, 1, mtime=0) if path.suffix.lower() == ".gz" else content)

@@ -1,0 +1,116 @@
+"""From files, folders and manifests to a list of scans with unique case names."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from sonofetal.errors import UsageError
+from sonofetal.io.loadsave import FilePath, series_among
+from sonofetal.io.manifest import MANIFEST_SUFFIXES, read_manifest
+from sonofetal.io.results import REPORT_FILE, RESULT_FILE, RESULTS_TABLE
+
+_EXTENSIONS = re.compile(r"(\.seg)?\.[a-z][a-z0-9]{0,4}(\.gz)?$", re.IGNORECASE)
+_NOT_SCANS = (
+    ".csv",
+    ".tsv",
+    ".json",
+    ".txt",
+    ".md",
+    ".html",
+    ".pdf",
+    ".xlsx",
+    ".tfm",
+    ".log",
+    ".db",
+    ".ini",
+    ".label",
+    "dicomdir",
+)
+_DETACHED_VOXELS = (".raw", ".zraw", ".raw.gz")
+
+
+@dataclass(frozen=True)
+class Case:
+    name: str
+    path: Path
+    parts: tuple[Path, ...] = ()
+    """All the files of a series of DICOM slices; `path` is the first."""
+
+    @property
+    def folder(self) -> Path:
+        """Where the file, or the folder of slices, is."""
+        parent = self.path.absolute().parent
+        return parent.parent if self.parts else parent
+
+
+def stem(path: Path) -> str:
+    """A file's name without its extensions. Dots that are part of the name, as in a date, stay."""
+    return _EXTENSIONS.sub("", path.name).strip(". ") or "scan"
+
+
+def find_scans(sources: FilePath | Sequence[FilePath]) -> list[Case]:
+    """Each scan once, in the order given, and by name within a folder."""
+    paths: list[Path] = []
+    for source in map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources):
+        if source.is_dir():
+            found = list(files_under(source / "imagesTr" if (source / "imagesTr").is_dir() else source))
+            if not found:
+                raise UsageError(f"{source}: there are no scans in this folder. Check the path.")
+            paths += found
+        elif source.suffix.lower() in MANIFEST_SUFFIXES:
+            paths += [path for row in read_manifest(source) if (path := row.path("file"))]
+        elif source.exists():
+            paths.append(source)
+        else:
+            raise UsageError(f"{source}: no such file or folder. Check the path.")
+    return gather_cases(list({path.parent.resolve() / path.name: path for path in paths}.values()))
+
+
+def files_under(folder: Path) -> Iterator[Path]:
+    """The files that may be scans, at any depth: not hidden files, notes, tables or our own results."""
+    for parent, folders, names in os.walk(folder):
+        results = {name for name in folders if Path(parent, name, RESULT_FILE).exists()}
+        folders[:] = sorted(
+            name for name in folders if name not in results and not name.startswith((".", "__MACOSX"))
+        )
+        has_header = any(name.lower().endswith((".mhd", ".nhdr")) for name in names)
+        skipped = _NOT_SCANS + _DETACHED_VOXELS * has_header
+        yield from (
+            Path(parent, n)
+            for n in sorted(names)
+            if not n.startswith(".") and not n.lower().endswith(skipped)
+        )
+
+
+def gather_cases(paths: list[Path]) -> list[Case]:
+    """A case for each file, but one for each series of DICOM slices, named after its folder."""
+    series = {members[0]: tuple(members) for members in series_among(paths) if len(members) > 1}
+    later = {path for members in series.values() for path in members[1:]}
+    named = (
+        Case(stem(path.absolute().parent if path in series else path), path, series.get(path, ()))
+        for path in paths
+    )
+    return unique_names([case for case in named if case.path not in later])
+
+
+def unique_names(wanted: list[Case]) -> list[Case]:
+    """Where names collide, in any letter case, the folder's name goes in front, then a number behind."""
+    counts = Counter(case.name.casefold() for case in wanted)
+    taken = Counter([RESULTS_TABLE, REPORT_FILE, *(name for name, count in counts.items() if count == 1)])
+    folders = Counter((case.folder, case.name.casefold()) for case in wanted)
+    cases = []
+    for case in wanted:
+        name, key = case.name, case.name.casefold()
+        if taken[key] != 1 or counts[key] > 1:
+            base = name = (
+                name if folders[case.folder, key] == counts[key] else f"{case.folder.name.lstrip('.')}_{name}"
+            )
+            while taken[name.casefold()]:
+                taken[base.casefold()] += 1
+                name = f"{base}_{taken[base.casefold()]}"
+            taken[name.casefold()] += 1
+        cases.append(replace(case, name=name))
+    return cases

@@ -1,0 +1,1 @@
+"""Model folders: what they say about themselves, and running their networks."""

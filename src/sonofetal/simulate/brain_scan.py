@@ -1,0 +1,86 @@
+"""A whole simulated scan of a fetal head, with its truth."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from sonofetal import growth
+from sonofetal.geometry import Volume, transforms
+from sonofetal.geometry.sweep import Sweep
+from sonofetal.simulate import womb
+from sonofetal.simulate.atlas import Atlas
+from sonofetal.simulate.drawn_brain import draw_brain
+from sonofetal.simulate.head import Head, paint_body, paint_cranium
+from sonofetal.simulate.medium import Medium
+from sonofetal.simulate.probe import aim_probe
+from sonofetal.simulate.renderer import render
+
+WEEKS = (16.0, 36.0)
+
+
+@dataclass(frozen=True, eq=False)
+class SimulatedScan:
+    """A scan in the probe's frame. With no head in it, `mask` is empty and the other truths are None."""
+
+    scan: Volume
+    mask: Volume
+    sweep: Sweep
+    samples: np.ndarray
+    """The grey values along the beams, before scan conversion."""
+    age_weeks: float
+    anatomy: str | None = None
+    scan_to_brain: np.ndarray | None = None
+    eyes_mm: np.ndarray | None = None
+    """The centres of the left and the right eye in the scan's frame, shape (2, 3)."""
+    icv_ml: float | None = None
+
+
+def drawn_atlas(age_weeks: float, rng: np.random.Generator) -> Atlas:
+    return Atlas.from_labels("drawn", draw_brain(age_weeks, rng))
+
+
+def simulate_head(atlas: Atlas, age_weeks: float, voxels: int, rng: np.random.Generator) -> SimulatedScan:
+    """A head in any pose, on a grid whose longest side has `voxels`."""
+    head = Head.draw(atlas, age_weeks, rng)
+    sweep, centre = aim_probe(0.8 * head.size_mm, voxels, rng)
+    brain_to_scan = transforms.affine(_pose(rng), centre)
+    medium = womb.womb(sweep, centre, head.size_mm, rng)
+    paint_body(medium, head, brain_to_scan, rng)
+    womb.mottle(medium, head.size_mm, rng)
+    paint_cranium(medium, head, brain_to_scan, rng)
+    scan, samples = _acquire(medium, voxels, rng)
+    scan_to_brain = np.linalg.inv(brain_to_scan)
+    mask = Volume(head.mask(scan.grid, scan_to_brain), scan.grid)
+    eyes = transforms.apply(brain_to_scan, head.eyes_mm)
+    return SimulatedScan(scan, mask, sweep, samples, age_weeks, atlas.name, scan_to_brain, eyes, head.icv_ml)
+
+
+def simulate_headless(age_weeks: float, voxels: int, rng: np.random.Generator) -> SimulatedScan:
+    """A uterus that is empty, or has a trunk or a cyst where the head would be."""
+    size = growth.hc_mm(age_weeks) / 4.3
+    sweep, centre = aim_probe(0.8 * size, voxels, rng)
+    medium = womb.womb(sweep, centre, size, rng)
+    decoy = rng.random()
+    if decoy < 0.3:
+        womb.trunk(medium, centre, transforms.random_rotation(rng), size, rng)
+    elif decoy < 0.6:
+        womb.cyst(medium, centre, size, rng)
+    womb.mottle(medium, size, rng)
+    scan, samples = _acquire(medium, voxels, rng)
+    return SimulatedScan(scan, Volume(np.zeros_like(scan.array), scan.grid), sweep, samples, age_weeks)
+
+
+def _pose(rng: np.random.Generator) -> np.ndarray:
+    """Any rotation; a third of the time near the clinical view, with the beam across the midline."""
+    if rng.random() > 1 / 3:
+        return transforms.random_rotation(rng)
+    on_its_side = transforms.rotation((0, rng.choice([-1, 1]) * np.pi / 2, 0))
+    spin = transforms.rotation((0, 0, rng.uniform(0, 2 * np.pi)))
+    return transforms.rotation(rng.normal(0, 0.2, 3)) @ spin @ on_its_side
+
+
+def _acquire(medium: Medium, voxels: int, rng: np.random.Generator) -> tuple[Volume, np.ndarray]:
+    samples = render(medium, rng)
+    low, high = medium.sweep.bounds_mm()
+    grid = medium.sweep.grid((high - low).max() / voxels)
+    return Volume(medium.sweep.scan_convert(samples, grid)[0], grid, "simulated"), samples

@@ -1,0 +1,112 @@
+"""Labelled scans, checked and prepared once, in files that training maps into memory."""
+
+import json
+from functools import partial
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+
+from sonofetal.brain.pose import Pose
+from sonofetal.brain.prepare import prepare
+from sonofetal.errors import ScanError, UsageError
+from sonofetal.geometry import Grid, Volume, transforms
+from sonofetal.geometry.resample import coarsen
+from sonofetal.io.atomic import replacing, write_json
+from sonofetal.io.dataset import LabelledScan, Truth
+from sonofetal.io.labels import load_mask
+from sonofetal.io.loadsave import naming, load
+from sonofetal.progress import Progress
+from sonofetal.training.brain_batches import Example, Examples
+from sonofetal.training.label_check import check_label
+
+_GREY_LEVELS = 170
+_FINEST_VOXEL = 0.021
+"""In brain sizes. No view is cut from anything finer."""
+
+
+def prepare_examples(
+    scans: list[LabelledScan], folder: Path, segment: str | None, progress: Progress
+) -> tuple[Examples, Literal["simulated", "real", "mixed"]]:
+    """Check every scan against its label and pose, and say what kind of data they are."""
+    stems, problems, simulated = [folder / str(number) for number in range(len(scans))], [], []
+    for number, (scan, stem) in enumerate(zip(scans, stems, strict=True), 1):
+        try:
+            truth = scan.truth()
+            if truth is None:
+                raise ScanError(
+                    f"{scan.image.name}: it has no pose. Add posesTr/<case>.json, or a 'pose' column."
+                )
+            simulated.append(truth.simulated)
+            if not stem.with_suffix(".json").exists():
+                _check_and_store(stem, scan, truth, segment)
+        except ScanError as error:
+            problems.append(str(error))
+        progress("checking scans", number / len(scans), "")
+    if problems:
+        raise UsageError(
+            "\n".join([f"{len(problems)} of {len(scans)} scans cannot be trained on:", *problems])
+        )
+    kind: Literal["simulated", "real", "mixed"] = (
+        "simulated" if all(simulated) else "mixed" if any(simulated) else "real"
+    )
+    return [partial(_fetch, stem) for stem in stems], kind
+
+
+def _check_and_store(stem: Path, scan: LabelledScan, truth: Truth, segment: str | None) -> None:
+    image = load(scan.image)
+    mask = load_mask(scan.label, image.grid, segment)
+    if mask.array.any() != (truth.scan_to_brain is not None):
+        raise ScanError(
+            f"{scan.label.name}: the label is {'filled' if mask.array.any() else 'empty'}, but its pose file says "
+            "otherwise. A head needs a mask and a matrix; a scan with no head has an empty mask and a null one."
+        )
+    with naming(scan.image):
+        working = prepare(image)
+    if truth.scan_to_brain is None:
+        _store(stem, {"working": working}, {})
+        return
+    with naming(scan.label):
+        check_label(working, mask)
+    scan_to_brain = np.array(truth.scan_to_brain)
+    left, _, right = np.linalg.svd(scan_to_brain[:3, :3].T)
+    pose = Pose.of_mask(mask, left @ right)
+    if np.linalg.norm(transforms.apply(scan_to_brain, pose.centre_mm)) > 0.3 * pose.size_mm:
+        raise ScanError(
+            f"{scan.label.name}: its pose does not bring the mask to the origin. Check that the matrix goes from "
+            "the scan's RAS millimetres to the brain: not the other way, and not in LPS or voxels."
+        )
+    box = tuple(slice(max(index.min() - 2, 0), index.max() + 3) for index in np.nonzero(mask.array))
+    volumes = {"working": working, "mask": mask.cropped(box)}
+    volumes = {name: coarsen(volume, _FINEST_VOXEL * pose.size_mm) for name, volume in volumes.items()}
+    _store(
+        stem,
+        volumes,
+        {"axes": pose.axes.tolist(), "centre_mm": pose.centre_mm.tolist(), "size_mm": pose.size_mm},
+    )
+
+
+def _store(stem: Path, volumes: dict[str, Volume], record: dict[str, object]) -> None:
+    """Write `stem.json` last, so that its presence means the example is whole."""
+    for name, volume in volumes.items():
+        with replacing(stem.with_suffix(f".{name}.npy")) as target:
+            np.save(
+                target, np.ascontiguousarray(np.minimum(volume.array * _GREY_LEVELS + 0.5, 255), np.uint8)
+            )
+        record[name] = volume.grid.affine.tolist()
+    write_json(stem.with_suffix(".json"), record)
+
+
+def _fetch(stem: Path) -> Example:
+    record = json.loads(stem.with_suffix(".json").read_text())
+
+    def volume(name: str) -> Volume:
+        array = np.multiply(
+            np.load(stem.with_suffix(f".{name}.npy"), "r"), 1 / _GREY_LEVELS, dtype=np.float32
+        )
+        return Volume(np.asarray(array), Grid(array.shape, record[name]))
+
+    if "mask" not in record:
+        return Example(volume("working"), None, None)
+    pose = Pose(np.array(record["axes"]), np.array(record["centre_mm"]), record["size_mm"])
+    return Example(volume("working"), volume("mask"), pose)

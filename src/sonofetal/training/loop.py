@@ -1,0 +1,139 @@
+"""One training loop for every network: seeded by step, resumable, and bounded by steps or by time."""
+
+import os
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import torch
+from safetensors.torch import load_file, save
+from torch import Tensor, nn
+from torch.utils.data import DataLoader, Dataset
+
+from sonofetal.io.atomic import write_bytes
+
+_CHECKPOINT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """Training ends after `seconds` if they are given, and otherwise after `steps`."""
+
+    steps: int
+    seconds: float | None
+    learning_rate: float
+    seed: int
+
+
+@dataclass
+class State:
+    step: int = 0
+    seconds: float = 0.0
+    loss: float = 0.0
+
+    def share_of(self, schedule: Schedule) -> float:
+        return min(
+            1.0, self.step / schedule.steps if schedule.seconds is None else self.seconds / schedule.seconds
+        )
+
+
+def fit(
+    network: nn.Module,
+    make_batch: Callable[[np.random.Generator], dict[str, np.ndarray]],
+    loss_of: Callable[[tuple[Tensor, ...], dict[str, Tensor]], Tensor],
+    schedule: Schedule,
+    checkpoint: Path,
+    progress: Callable[[float, str], None],
+) -> State:
+    """Train in place, going on from `checkpoint` if it exists. `progress` gets the share done and a remark."""
+    device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
+    network.to(device, memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
+    optimiser = _Optimiser(network)
+    state = restore(checkpoint, network, optimiser) if checkpoint.exists() else State()
+    workers = min(8, os.cpu_count() or 1) if device.type == "cuda" else 0
+    loader = DataLoader(
+        _Batches(make_batch, schedule.seed), None, sampler=range(state.step, 2**31), num_workers=workers
+    )
+    batches, half = iter(loader), _has_bfloat16(device)
+    saved = tick = time.monotonic()
+    while (share := state.share_of(schedule)) < 1:
+        batch = {name: array.to(device) for name, array in next(batches).items()}
+        with torch.autocast(device.type, torch.bfloat16, enabled=half):
+            outputs = network(batch["view"])
+        loss = loss_of(outputs, batch)
+        loss.backward()
+        optimiser.step(schedule.learning_rate * min((state.step + 1) / 50, 1, 1.25 * (1 - share) + 0.005))
+        now = time.monotonic()
+        state.step, state.seconds, tick = state.step + 1, state.seconds + now - tick, now
+        state.loss += (loss.item() - state.loss) / min(state.step, 100)
+        progress(state.share_of(schedule), f"step {state.step}, loss {state.loss:.3f}")
+        if now - saved > _CHECKPOINT_SECONDS or state.share_of(schedule) >= 1:
+            _store(checkpoint, network, optimiser, state)
+            saved = now
+    return state
+
+
+def restore(checkpoint: Path, network: nn.Module, optimiser: "_Optimiser | None" = None) -> State:
+    """Load a checkpoint into a network, and into its optimiser if training goes on."""
+    tensors = load_file(checkpoint)
+    network.load_state_dict({name: tensors[f"network/{name}"] for name in network.state_dict()})
+    for number, part in enumerate(optimiser.parts if optimiser else ()):
+        moments: dict[int, dict[str, Tensor]] = {}
+        for name, tensor in tensors.items():
+            if name.startswith(f"optimiser{number}/"):
+                _, index, key = name.split("/")
+                moments.setdefault(int(index), {})[key] = tensor
+        part.load_state_dict(part.state_dict() | {"state": moments})
+    step, seconds, loss = tensors["state"].tolist()
+    return State(int(step), seconds, loss)
+
+
+def _store(checkpoint: Path, network: nn.Module, optimiser: "_Optimiser", state: State) -> None:
+    tensors = {f"network/{name}": tensor for name, tensor in network.state_dict().items()}
+    for number, part in enumerate(optimiser.parts):
+        for index, moments in part.state_dict()["state"].items():
+            tensors |= {f"optimiser{number}/{index}/{key}": tensor for key, tensor in moments.items()}
+    tensors["state"] = torch.tensor([state.step, state.seconds, state.loss], dtype=torch.float64)
+    write_bytes(checkpoint, save({name: tensor.cpu().contiguous() for name, tensor in tensors.items()}))
+
+
+def _has_bfloat16(device: torch.device) -> bool:
+    """Where bfloat16 is emulated it is slower than float32."""
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+class _Batches(Dataset):
+    def __init__(self, make_batch: Callable[[np.random.Generator], dict[str, np.ndarray]], seed: int) -> None:
+        self.make_batch, self.seed = make_batch, seed
+
+    def __getitem__(self, step: int) -> dict[str, np.ndarray]:
+        return self.make_batch(np.random.default_rng([self.seed, step]))
+
+
+class _Optimiser:
+    """Muon for the hidden layers' weights, which needs fewer samples than Adam, and AdamW for the rest."""
+
+    def __init__(self, network: nn.Module) -> None:
+        self.network = network
+        self.hidden = [p for p in network.parameters() if p.ndim > 1 and len(p) >= 16]
+        # Muon takes matrices only, so it is given views that share the kernels' memory.
+        self.matrices = [p.data.movedim(1, -1).view(len(p), -1) for p in self.hidden]
+        others = [p for p in network.parameters() if not any(p is q for q in self.hidden)]
+        self.parts: tuple[torch.optim.Optimizer, ...] = (
+            torch.optim.Muon(self.matrices, weight_decay=0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
+            torch.optim.AdamW(others, weight_decay=0.0, betas=(0.9, 0.98)),
+        )
+
+    def step(self, learning_rate: float) -> None:
+        nn.utils.clip_grad_norm_(self.network.parameters(), 5.0)
+        for weight, matrix in zip(self.hidden, self.matrices, strict=True):
+            assert weight.grad is not None
+            matrix.grad = weight.grad.movedim(1, -1).reshape(matrix.shape)
+        for part in self.parts:
+            part.param_groups[0]["lr"] = learning_rate
+            part.step()
+        self.network.zero_grad()
