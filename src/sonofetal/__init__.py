@@ -16,13 +16,14 @@ if TYPE_CHECKING:
     from sonofetal.cohort.convert import convert as convert
     from sonofetal.cohort.demo import demo as demo
     from sonofetal.cohort.inspection import inspect as inspect
-    from sonofetal.cohort.simulation import simulate_brain as simulate_brain
+    from sonofetal.cohort.simulate_brain import simulate_brain as simulate_brain
+    from sonofetal.cohort.simulate_placenta import simulate_placenta as simulate_placenta
     from sonofetal.errors import GeometryError as GeometryError
     from sonofetal.errors import ModelError as ModelError
     from sonofetal.errors import ScanError as ScanError
     from sonofetal.errors import SonofetalError as SonofetalError
     from sonofetal.errors import UsageError as UsageError
-    from sonofetal.evaluation.brain import evaluate as evaluate
+    from sonofetal.evaluation.results import evaluate as evaluate
     from sonofetal.geometry import Grid as Grid
     from sonofetal.geometry import Volume as Volume
     from sonofetal.io.labels import load_mask as load_mask
@@ -40,9 +41,10 @@ _MODULES = {
     "cohort.convert": ["convert"],
     "cohort.demo": ["demo"],
     "cohort.inspection": ["inspect"],
-    "cohort.simulation": ["simulate_brain"],
+    "cohort.simulate_brain": ["simulate_brain"],
+    "cohort.simulate_placenta": ["simulate_placenta"],
     "errors": ["GeometryError", "ModelError", "ScanError", "SonofetalError", "UsageError"],
-    "evaluation.brain": ["evaluate"],
+    "evaluation.results": ["evaluate"],
     "geometry": ["Grid", "Volume"],
     "io.labels": ["load_mask"],
     "io.loadsave": ["load", "save"],

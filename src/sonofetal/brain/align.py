@@ -51,7 +51,7 @@ def _align(scan: Volume, model: Model) -> BrainAlignment:
         raise no_head
     probability = _within(finding.look.probability, brain)
     mask = _mask_on(scan.grid, probability)
-    icv_ml = np.count_nonzero(mask.array) * scan.grid.voxel_ml
+    icv_ml = mask.occupied_ml()
     if not icv_ml:
         raise no_head
     pose = Pose.of_mask(Volume(probability.array > 0.5, probability.grid), finding.look.opinion.pose.axes)
@@ -64,9 +64,7 @@ def _align(scan: Volume, model: Model) -> BrainAlignment:
 
 def _within(probability: Volume, brain: Volume) -> Volume:
     """The probability around one region, with other regions erased and its own holes filled."""
-    box = tuple(
-        slice(max(s.start - 1, 0), s.stop + 1) for s in ndimage.find_objects(brain.array.view(np.uint8))[0]
-    )
+    box = brain.occupied_box(1)
     inside, near = ndimage.binary_fill_holes(brain.array[box]), probability.cropped(box)
     return Volume(np.where(inside == (near.array > 0.5), near.array, inside), near.grid)
 

@@ -67,7 +67,10 @@ class BrainAlignment:
 
 
 def aligned_grid(voxel_mm: float) -> Grid:
-    """The grid of every aligned volume. Its sides are odd, so that its middle slices pass through the origin."""
+    """The grid of every aligned volume.
+
+    Its sides are odd, so that its middle slices pass through the origin.
+    """
     if not VOXEL_RANGE_MM[0] <= voxel_mm <= VOXEL_RANGE_MM[1]:
         raise UsageError(
             f"the aligned voxel must be {VOXEL_RANGE_MM[0]} to {VOXEL_RANGE_MM[1]} mm; got {voxel_mm}"

@@ -5,20 +5,27 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sonofetal.brain.align import align_brain, open_brain_model
 from sonofetal.brain.result import aligned_grid
 from sonofetal.cohort.runner import Job, Outcome, run
 from sonofetal.geometry import Volume
-from sonofetal.io.atomic import write_bytes, write_text
+from sonofetal.io.atomic import write_bytes
 from sonofetal.io.itk_transform import save_transform
 from sonofetal.io.loadsave import FilePath, save
 from sonofetal.io.reading import ReadOptions
-from sonofetal.io.results import BRAIN_MASK, REPORT_FILE, Result
+from sonofetal.io.results import BRAIN_MASK, Result
 from sonofetal.io.segmentation import save_segmentation
 from sonofetal.models.runtime import Model
 from sonofetal.progress import Progress, silent
-from sonofetal.report.page import PLANES_PICTURE, brain_page
-from sonofetal.report.planes import draw_planes
+from sonofetal.report.planes import BRAIN_PLANES, PLANES_PICTURE, draw_planes
+
+_COLUMNS = {"icv_ml": "Intracranial volume, mL", "confidence": "Confidence in the pose"}
+_NOTES = (
+    "Planes pass through the brain's centre in the canonical frame; the outline is the inside of the skull. "
+    "The fetus's left and right are unverified.",
+)
 
 
 def run_brain(
@@ -45,10 +52,8 @@ def run_brain(
         "scaled": scale,
     }
     process = partial(_align_into, opened.folder.resolve(), opened.sha256, voxel_mm, scale)
-    job = Job("brain", ("icv_ml", "confidence"), process, settings, ReadOptions(**reading))
-    results, everything = run(job, scans, output, workers, progress)
-    write_text(output / REPORT_FILE, brain_page(everything))
-    return results
+    job = Job("brain", _COLUMNS, process, settings, ReadOptions(**reading), "Fetal brain alignment", _NOTES)
+    return run(job, scans, output, workers, progress)
 
 
 def _align_into(
@@ -61,7 +66,9 @@ def _align_into(
     save(brain.aligned(voxel_mm, scale=scale), folder / "aligned.nii.gz")
     save_transform(brain.scan_to_brain, folder / "scan_to_brain.tfm")
     moved, mask = scan.moved(brain.scan_to_brain), brain.mask.moved(brain.scan_to_brain)
-    write_bytes(folder / PLANES_PICTURE, draw_planes(moved, mask, field_mm=2.1 * brain.size_mm))
+    write_bytes(
+        folder / PLANES_PICTURE, draw_planes(moved, mask, BRAIN_PLANES, np.zeros(3), 2.1 * brain.size_mm)
+    )
     values = {
         "icv_ml": round(brain.icv_ml, 2),
         "confidence": round(brain.confidence, 3),

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sonofetal.cohort.brain import run_brain
-from sonofetal.cohort.simulation import simulate_brain
+from sonofetal.cohort.simulate_brain import simulate_brain
 from sonofetal.io.loadsave import FilePath
 from sonofetal.io.results import Result
 from sonofetal.progress import Progress, silent

@@ -16,16 +16,16 @@ from typing import Any, TypeVar
 from sonofetal import __version__
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.geometry import Volume
-from sonofetal.io.atomic import write_json
+from sonofetal.io.atomic import write_json, write_text
 from sonofetal.io.loadsave import FilePath, naming, read_scan
 from sonofetal.io.reading import ReadOptions
-from sonofetal.io.results import RESULT_FILE, RESULTS_TABLE, Result, read_results
+from sonofetal.io.results import REPORT_FILE, RESULT_FILE, RESULTS_TABLE, Result, read_results
 from sonofetal.io.scan_list import Case, find_scans
 from sonofetal.io.table import write_table
 from sonofetal.progress import Progress
+from sonofetal.report.page import results_page
 
 T = TypeVar("T")
-_FIRST_COLUMNS = ("case", "status", "reason")
 
 
 @dataclass(frozen=True)
@@ -40,19 +40,29 @@ class Outcome:
 @dataclass(frozen=True)
 class Job:
     command: str
-    columns: tuple[str, ...]
-    """The measurements that go into the table."""
+    columns: Mapping[str, str]
+    """The measurements that go into the table, each with its label in the report."""
     process: Callable[[Volume, Path], Outcome]
     """Gets a scan and an empty folder to write into. Raises `ScanError` to refuse."""
     settings: Mapping[str, object]
     """All else that a result depends on. It is recorded in each result."""
     reading: ReadOptions
+    title: str | None = None
+    """Of the report, if there is to be one."""
+    notes: Sequence[str] = ()
+
+    @property
+    def header(self) -> tuple[str, ...]:
+        return ("case", "status", "reason", *self.columns, "flags", "source")
 
 
 def run(
     job: Job, scans: FilePath | Sequence[FilePath], output: Path, workers: int | None, progress: Progress
-) -> tuple[list[Result], list[Result]]:
-    """The results of these scans, and of the whole folder. Earlier results that still hold are not redone."""
+) -> list[Result]:
+    """The results of these scans.
+
+    The table covers the whole folder, and results that still hold are not redone.
+    """
     cases = find_scans(scans)
     earlier = _earlier_results(job, output)
     cases = _keep_apart(cases, earlier, output)
@@ -64,8 +74,10 @@ def run(
         progress(job.command, done / len(stale), f"{done} of {len(stale)}")
     everything = [results[name] for name in sorted(results)]
     rows = (result.model_dump() | {"flags": " ".join(result.flags)} for result in everything)
-    write_table(output / RESULTS_TABLE, (*_FIRST_COLUMNS, *job.columns, "flags", "source"), rows)
-    return [results[case.name] for case in cases], everything
+    write_table(output / RESULTS_TABLE, job.header, rows)
+    if job.title:
+        write_text(output / REPORT_FILE, results_page(job.title, job.notes, job.columns, everything))
+    return [results[case.name] for case in cases]
 
 
 def in_parallel(
@@ -87,7 +99,8 @@ def in_parallel(
         yield from pool(joblib.delayed(function)(*call) for call in calls)
     except joblib.externals.loky.BrokenProcessPool:
         raise UsageError(
-            "a worker was killed, most likely for lack of memory. Run again with fewer --workers; finished scans are kept."
+            "a worker was killed, most likely for lack of memory. Run again with fewer --workers; "
+            "finished scans are kept."
         ) from None
 
 
@@ -97,9 +110,7 @@ def _earlier_results(job: Job, output: Path) -> list[Result]:
     earlier, table = read_results(output), output / RESULTS_TABLE
     if other := next((result.command for result in earlier if result.command != job.command), None):
         raise UsageError(f"{output}: holds the results of `sonofetal {other}`. Choose another output folder.")
-    if table.exists() and not table.read_bytes().startswith(
-        ",".join((*_FIRST_COLUMNS, *job.columns, "flags", "source\r\n")).encode()
-    ):
+    if table.exists() and not table.read_bytes().startswith(",".join(job.header).encode() + b"\r\n"):
         raise UsageError(
             f"{table}: was edited or is not ours, and would be replaced. Rename it, or choose another folder."
         )

@@ -43,6 +43,20 @@ class Volume:
                 f"the array must have the grid's shape {self.grid.shape}; got {self.array.shape}"
             )
 
+    def occupied_ml(self) -> float:
+        """The volume of the non-zero voxels."""
+        return int(np.count_nonzero(self.array)) * self.grid.voxel_ml
+
+    def occupied_box(self, margin: int = 0) -> Box:
+        """The box of the non-zero voxels, `margin` voxels wider; the whole grid if there are none."""
+        box = []
+        for others in ((1, 2), (0, 2), (0, 1)):
+            used = np.flatnonzero(self.array.any(axis=others))
+            box.append(
+                slice(max(int(used[0]) - margin, 0), int(used[-1]) + 1 + margin) if used.size else slice(None)
+            )
+        return tuple(box)
+
     def cropped(self, box: Box) -> Volume:
         """`array[box]`, left where it lies in the world."""
         return replace(self, array=self.array[box], grid=self.grid.cropped(box))

@@ -1,6 +1,7 @@
 """Labelled datasets: a folder in Decathlon or nnU-Net layout, or a manifest."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
@@ -12,14 +13,27 @@ from sonofetal.io.loadsave import FilePath
 from sonofetal.io.manifest import read_manifest
 from sonofetal.io.scan_list import Case, files_under, gather_cases, stem, unique_names
 
+DATASET_MANIFEST = "dataset.csv"
+
 
 class Truth(BaseModel):
-    """A pose file. A `result.json` is one too. A null `scan_to_brain` says that the scan has no head."""
+    """What is known of a scan besides its label. A brain's `result.json` is such a file too."""
 
-    scan_to_brain: list[tuple[float, float, float, float]] | None
+    scan_to_brain: list[tuple[float, float, float, float]] | None = None
     simulated: bool = False
     age_weeks: float | None = None
     anatomy: str | None = None
+    site: str | None = None
+
+    @property
+    def headless(self) -> bool:
+        """A `scan_to_brain` that is given as null says that the scan has no head."""
+        return "scan_to_brain" in self.model_fields_set and self.scan_to_brain is None
+
+    @property
+    def group(self) -> str | None:
+        """The placenta's site, or the folder of the label map that a simulated head came from."""
+        return self.site or (self.anatomy and self.anatomy.partition("/")[0])
 
 
 @dataclass(frozen=True)
@@ -28,11 +42,19 @@ class LabelledScan:
     image: Path
     label: Path
     pose: Path | None
+    cells: Mapping[str, str] = field(default_factory=dict)
+    """Its row of the manifest."""
 
-    def truth(self) -> Truth | None:
-        """The content of the pose file, if there is one."""
+    @property
+    def woman(self) -> str:
+        """Without a manifest that says otherwise, each scan is of another woman."""
+        return self.cells.get("woman", "").casefold() or f"case {self.case}"
+
+    def truth(self) -> Truth:
+        """What the pose file says, or else the manifest."""
         if self.pose is None:
-            return None
+            simulated = self.cells.get("simulated", "").lower() in ("true", "yes", "1")
+            return Truth(simulated=simulated, site=self.cells.get("site", "").lower() or None)
         rule = "It needs `scan_to_brain`: a rigid 4x4 matrix, as nested lists, without mirroring or scale."
         try:
             truth = Truth.model_validate_json(self.pose.read_text(encoding="utf-8-sig"))
@@ -46,7 +68,9 @@ class LabelledScan:
 
 
 def find_dataset(source: FilePath) -> list[LabelledScan]:
+    """A folder that holds a `dataset.csv` is read through it: that says whose scan is whose."""
     source = Path(source)
+    source = source / DATASET_MANIFEST if (source / DATASET_MANIFEST).is_file() else source
     return _from_manifest(source) if source.is_file() else _from_folder(source)
 
 
@@ -56,7 +80,7 @@ def _from_manifest(path: Path) -> list[LabelledScan]:
     for row, case in zip(rows, cases, strict=True):
         if (label := row.path("label")) is None:
             raise UsageError(f"{path}, line {row.line}: no label. A dataset needs a filled 'label' column.")
-        scans.append(LabelledScan(case.name, case.path, label, row.path("pose")))
+        scans.append(LabelledScan(case.name, case.path, label, row.path("pose"), row.cells))
     return scans
 
 

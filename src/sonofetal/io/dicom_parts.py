@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import pydicom
+import SimpleITK as sitk
 from pydicom import pixels, uid
 from pydicom.dataset import Dataset
 
@@ -14,11 +15,15 @@ from sonofetal.io.reading import check_size, truncated
 
 CENTIMETRES = 3
 """DICOM's code for the unit of a physical delta."""
-_PILLOW_SYNTAXES = (uid.JPEGBaseline8Bit, uid.JPEG2000Lossless, uid.JPEG2000)
+_ITK_SYNTAXES = (uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEGLSNearLossless)
+"""pydicom has no decoder of its own for these, and ITK has."""
 
 
 def open_dicom(path: Path) -> Dataset:
-    """Large values stay on disk until they are used. Reading goes on past the pixels, where GE's volume is."""
+    """Large values stay on disk until they are used.
+
+    Reading goes on past the pixels, where GE's volume is.
+    """
     dataset = pydicom.dcmread(path, defer_size=4096, force=True)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit = dataset.original_encoding[0]
@@ -67,21 +72,27 @@ def grey_frames(dataset: Dataset, indices: Sequence[int] | None = None) -> np.nd
     if not syntax.is_compressed and len(dataset.PixelData) < pixels.utils.get_expected_length(dataset):
         raise truncated()
     try:
-        plugin = "pillow" if syntax in _PILLOW_SYNTAXES else ""
-        array = pixels.pixel_array(dataset, decoding_plugin=plugin, allow_excess_frames=False)
+        if syntax in _ITK_SYNTAXES:
+            # ITK applies the palette, inversion and rescaling itself.
+            decoded = sitk.GetArrayFromImage(sitk.ReadImage(str(dataset.filename), imageIO="GDCMImageIO"))
+            return _grey(decoded.reshape(*shape, -1), indices)
+        array = pixels.pixel_array(dataset, allow_excess_frames=False)
     except (RuntimeError, NotImplementedError):
         raise ScanError(
             "its compressed pixels are damaged or of an unknown kind. Export it uncompressed."
         ) from None
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         array = pixels.apply_color_lut(array, dataset)
-    array = array.reshape(*shape, -1)[slice(None) if indices is None else list(indices)]
-    if array.shape[3] > 1 and np.ptp(array, axis=3).max() > 0.02 * array.max():
-        raise ScanError(
-            "it is in colour, as screenshots and movies are. Export the grey 3D volume.", "DICOM screenshot"
-        )
-    array = array[..., 0]
+    array = _grey(array.reshape(*shape, -1), indices)
     if dataset.PhotometricInterpretation == "MONOCHROME1":
         array = ~array if dataset.PixelRepresentation else (2**dataset.BitsStored - 1) - array
     slope, intercept = float(dataset.get("RescaleSlope") or 1), float(dataset.get("RescaleIntercept") or 0)
     return array if (slope, intercept) == (1, 0) else array * np.float32(slope) + np.float32(intercept)
+
+
+def _grey(frames: np.ndarray, indices: Sequence[int] | None) -> np.ndarray:
+    """The chosen frames of `[frame, row, column, channel]`, whose channels must agree."""
+    chosen = frames if indices is None else frames[list(indices)]
+    if chosen.shape[3] > 1 and np.ptp(chosen, axis=3).max() > 0.02 * chosen.max():
+        raise ScanError("it is in colour, as screenshots are. Export the grey 3D volume.", "DICOM screenshot")
+    return chosen[..., 0]

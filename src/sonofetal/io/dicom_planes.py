@@ -78,7 +78,7 @@ def find_series(paths: Iterable[Path]) -> list[list[Path]]:
     for path in paths:
         try:
             with warnings.catch_warnings(action="ignore"):
-                if is_dicom(read_start(path)) and is_slice(dataset := open_dicom(path)):
+                if path.is_file() and is_dicom(read_start(path)) and is_slice(dataset := open_dicom(path)):
                     series.setdefault((path.parent, str(dataset.get("SeriesInstanceUID"))), []).append(path)
         except Exception:  # The file is refused, with the reason, when its own turn comes.
             continue

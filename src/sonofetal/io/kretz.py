@@ -1,4 +1,7 @@
-"""GE Voluson (Kretz) files: a flat run of little-endian records. Geometry follows SlicerHeart's convention."""
+"""GE Voluson (Kretz) files: a flat run of little-endian records.
+
+Geometry follows SlicerHeart's convention.
+"""
 
 import struct
 from io import SEEK_END
@@ -117,7 +120,8 @@ def _cartesian(records: _Records, options: ReadOptions) -> Reading:
     stated = [step for step in stated if step > 0]
     if stated and np.ptp(stated) > 0.01 * stated[0] and options.spacing_mm is None:
         raise ScanError(
-            f"it states two voxel sizes ({stated[0]:.4g} and {stated[1]:.4g} mm). Give the right one with --spacing.",
+            f"it states two voxel sizes ({stated[0]:.4g} and {stated[1]:.4g} mm). "
+            "Give the right one with --spacing.",
             reading.kind,
         )
     if stated and np.ptp(stated) <= 0.01 * stated[0]:

@@ -54,14 +54,15 @@ def _place(mask: Volume, grid: Grid) -> Volume:
     if mask.grid.matches(grid):
         return Volume(mask.array, grid)
     placed = resample_labels(mask, grid)
-    kept = placed.array.sum() * grid.voxel_ml >= 0.9 * mask.array.sum() * mask.grid.voxel_ml
+    kept = placed.occupied_ml() >= 0.9 * mask.occupied_ml()
     # The scan's very shape, lying elsewhere, is the scan's own array saved under a wrong header.
     slack = grid.spacing_mm.max()
     gaps = np.linalg.norm(mask.grid.corners_mm[:, None] - grid.corners_mm, axis=2).min(axis=1)
     if mask.array.any() and (not kept or (mask.grid.shape == grid.shape and gaps.max() > slack)):
         mirrored = (np.sum(mask.grid.affine[:3, :3] * grid.affine[:3, :3], axis=0) < 0).any()
         raise ScanError(
-            f"the label does not lie on its scan: it is {'mirrored (RAS and LPS mixed up?)' if mirrored else 'misplaced'}. "
+            "the label does not lie on its scan: "
+            f"it is {'mirrored (RAS and LPS mixed up?)' if mirrored else 'misplaced'}. "
             "Open both in a viewer, and save the label with the scan's geometry."
         )
     return placed

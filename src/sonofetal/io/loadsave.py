@@ -1,7 +1,7 @@
 """One `load` that goes by content, and one `save` that goes by extension."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
@@ -11,12 +11,12 @@ from sonofetal.errors import GeometryError, ScanError, UsageError
 from sonofetal.geometry import Grid, Volume
 from sonofetal.io import metaimage, nifti, nrrd_file
 from sonofetal.io.atomic import replacing
+from sonofetal.io.dicom_planes import find_series
 from sonofetal.io.reading import (
     KRETZ_VOXEL_MM,
     Reading,
     ReadOptions,
     Spacing,
-    is_dicom,
     read_start,
     truncated,
 )
@@ -68,7 +68,7 @@ def read_scan(path: Path, options: ReadOptions) -> Volume:
 
 def read_file(path: Path, options: ReadOptions) -> Reading:
     if path.is_dir():
-        series = series_among(sorted(child for child in path.iterdir() if not child.name.startswith(".")))
+        series = find_series(sorted(child for child in path.iterdir() if not child.name.startswith(".")))
         if len(series) != 1:
             raise ScanError(
                 f"this folder holds {len(series)} series of DICOM slices, not one. Give one of its files."
@@ -78,20 +78,6 @@ def read_file(path: Path, options: ReadOptions) -> Reading:
         raise ScanError("it is not an ordinary file. Give the scan's file.")
     start = read_start(path)
     return reader_for(path, start)(path, start, options)
-
-
-def series_among(paths: list[Path]) -> list[list[Path]]:
-    """The series of single DICOM slices among these files."""
-    dicoms = []
-    for path in paths:
-        with suppress(OSError):
-            if path.is_file() and is_dicom(read_start(path)):
-                dicoms.append(path)
-    if not dicoms:
-        return []
-    from sonofetal.io.dicom_planes import find_series
-
-    return find_series(dicoms)
 
 
 @contextmanager
@@ -179,7 +165,8 @@ def _settle_spacing(reading: Reading, options: ReadOptions) -> tuple[np.ndarray,
         )
     if placeholder:
         reading.flags.append("spacing_exactly_1mm")
-        # With no origin or direction either, this is the header that a converter writes when it knows nothing.
+        # With no origin or direction either, this is the header that a converter writes when it knows
+        # nothing.
         if np.allclose(np.abs(affine), np.eye(4)):
             reading.doubts.append(
                 "voxels of exactly 1 mm may be a converter's default; confirm them with --spacing 1"

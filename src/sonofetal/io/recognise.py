@@ -4,16 +4,16 @@ from collections.abc import Callable
 from pathlib import Path
 
 from sonofetal.errors import ScanError
-from sonofetal.io import kretz, metaimage, nifti, nrrd_file
+from sonofetal.io import dicom, kretz, metaimage, nifti, nrrd_file
 from sonofetal.io.reading import Reading, ReadOptions, is_dicom
 
 _EXPORT = "Export the 3D volume itself (Voluson: 'Volume file', uncompressed; Philips: 3D export)."
 _ADVICE = {
     "picture": f"it is a 2D image or screenshot, not a volume. {_EXPORT}",
     "movie": f"it is a movie, not a volume. {_EXPORT}",
-    "archive": "it is an archive. Unpack it and give the folder; a GE .4dv may open as a zip, or else in 4D View.",
-    "Samsung .mvl": "it is a Samsung .mvl file, whose layout and voxel size are not public. Ask Samsung for a "
-    "Cartesian DICOM export, or convert it with a tool that reads .mvl.",
+    "archive": "it is an archive. Unpack it and give the folder. A GE .4dv opens as a zip or in 4D View.",
+    "Samsung .mvl": "it is a Samsung .mvl file, whose layout and voxel size are not public. Ask Samsung "
+    "for a Cartesian DICOM export, or convert it with a tool that reads .mvl.",
     "NIfTI pair": "it is half of a .hdr/.img pair. Save it as one .nii or .nii.gz file.",
     "empty": "it is empty. Copy it again.",
     "unknown": "it is truncated, or not NIfTI, NRRD, MetaImage, Kretz or DICOM. Export it as one of these.",
@@ -60,8 +60,6 @@ def reader_for(path: Path, start: bytes) -> Callable[[Path, bytes, ReadOptions],
     if start.startswith(kretz.MAGIC):
         return kretz.read
     if is_dicom(start):
-        from sonofetal.io import dicom  # pydicom is slow to import, and most runs need none of it.
-
         return dicom.read
     if metaimage.recognise(start):
         return metaimage.read

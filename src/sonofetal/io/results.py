@@ -10,7 +10,7 @@ from sonofetal.errors import UsageError
 
 FORMAT_VERSION = 1
 RESULTS_TABLE, RESULT_FILE, REPORT_FILE = "results.csv", "result.json", "report.html"
-BRAIN_MASK = "brain_mask.nii.gz"
+BRAIN_MASK, MASK = "brain_mask.nii.gz", "mask.nii.gz"
 
 
 class Result(BaseModel):

@@ -8,7 +8,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from sonofetal.errors import UsageError
-from sonofetal.io.loadsave import FilePath, series_among
+from sonofetal.io.dicom_planes import find_series
+from sonofetal.io.loadsave import FilePath
 from sonofetal.io.manifest import MANIFEST_SUFFIXES, read_manifest
 from sonofetal.io.results import REPORT_FILE, RESULT_FILE, RESULTS_TABLE
 
@@ -87,7 +88,7 @@ def files_under(folder: Path) -> Iterator[Path]:
 
 def gather_cases(paths: list[Path]) -> list[Case]:
     """A case for each file, but one for each series of DICOM slices, named after its folder."""
-    series = {members[0]: tuple(members) for members in series_among(paths) if len(members) > 1}
+    series = {members[0]: tuple(members) for members in find_series(paths) if len(members) > 1}
     later = {path for members in series.values() for path in members[1:]}
     named = (
         Case(stem(path.absolute().parent if path in series else path), path, series.get(path, ()))

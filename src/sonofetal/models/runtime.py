@@ -54,7 +54,8 @@ class Model:
             return (self.folder / name).read_bytes()
         except OSError as error:
             raise ModelError(
-                f"{self.folder}: cannot read {name} ({error.strerror}). Give a folder that `sonofetal train` finished."
+                f"{self.folder}: cannot read {name} ({error.strerror}). "
+                "Give a folder that `sonofetal train` finished."
             ) from None
 
     def _damaged(self, name: str) -> ModelError:

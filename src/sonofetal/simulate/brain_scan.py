@@ -11,9 +11,7 @@ from sonofetal.simulate import womb
 from sonofetal.simulate.atlas import Atlas
 from sonofetal.simulate.drawn_brain import draw_brain
 from sonofetal.simulate.head import Head, paint_body, paint_cranium
-from sonofetal.simulate.medium import Medium
-from sonofetal.simulate.probe import aim_probe
-from sonofetal.simulate.renderer import render
+from sonofetal.simulate.probe import acquire, aim_probe
 
 WEEKS = (16.0, 36.0)
 
@@ -48,7 +46,7 @@ def simulate_head(atlas: Atlas, age_weeks: float, voxels: int, rng: np.random.Ge
     paint_body(medium, head, brain_to_scan, rng)
     womb.mottle(medium, head.size_mm, rng)
     paint_cranium(medium, head, brain_to_scan, rng)
-    scan, samples = _acquire(medium, voxels, rng)
+    scan, samples = acquire(medium, voxels, rng)
     scan_to_brain = np.linalg.inv(brain_to_scan)
     mask = Volume(head.mask(scan.grid, scan_to_brain), scan.grid)
     eyes = transforms.apply(brain_to_scan, head.eyes_mm)
@@ -66,7 +64,7 @@ def simulate_headless(age_weeks: float, voxels: int, rng: np.random.Generator) -
     elif decoy < 0.6:
         womb.cyst(medium, centre, size, rng)
     womb.mottle(medium, size, rng)
-    scan, samples = _acquire(medium, voxels, rng)
+    scan, samples = acquire(medium, voxels, rng)
     return SimulatedScan(scan, Volume(np.zeros_like(scan.array), scan.grid), sweep, samples, age_weeks)
 
 
@@ -77,10 +75,3 @@ def _pose(rng: np.random.Generator) -> np.ndarray:
     on_its_side = transforms.rotation((0, rng.choice([-1, 1]) * np.pi / 2, 0))
     spin = transforms.rotation((0, 0, rng.uniform(0, 2 * np.pi)))
     return transforms.rotation(rng.normal(0, 0.2, 3)) @ spin @ on_its_side
-
-
-def _acquire(medium: Medium, voxels: int, rng: np.random.Generator) -> tuple[Volume, np.ndarray]:
-    samples = render(medium, rng)
-    low, high = medium.sweep.bounds_mm()
-    grid = medium.sweep.grid((high - low).max() / voxels)
-    return Volume(medium.sweep.scan_convert(samples, grid)[0], grid, "simulated"), samples

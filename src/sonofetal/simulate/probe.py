@@ -1,8 +1,11 @@
-"""Choose a probe and its settings, as a sonographer would for one structure."""
+"""Choose a probe and its settings, as a sonographer would for one structure, and scan with it."""
 
 import numpy as np
 
+from sonofetal.geometry import Volume
 from sonofetal.geometry.sweep import Sweep
+from sonofetal.simulate.medium import Medium
+from sonofetal.simulate.renderer import render
 
 
 def aim_probe(radius_mm: float, voxels: int, rng: np.random.Generator) -> tuple[Sweep, np.ndarray]:
@@ -20,3 +23,11 @@ def aim_probe(radius_mm: float, voxels: int, rng: np.random.Generator) -> tuple[
     sweep = Sweep(first_radius, depth / (samples - 1), samples, beams, planes, axis_z)
     arm = distance * np.cos(theta) - axis_z
     return sweep, np.array([distance * np.sin(theta), -arm * np.sin(phi), axis_z + arm * np.cos(phi)])
+
+
+def acquire(medium: Medium, voxels: int, rng: np.random.Generator) -> tuple[Volume, np.ndarray]:
+    """The scan on a grid whose longest side has `voxels`, and its samples along the beams."""
+    samples = render(medium, rng)
+    low, high = medium.sweep.bounds_mm()
+    grid = medium.sweep.grid((high - low).max() / voxels)
+    return Volume(medium.sweep.scan_convert(samples, grid)[0], grid, "simulated"), samples

@@ -46,6 +46,18 @@ def womb(sweep: Sweep, centre_mm: np.ndarray, size_mm: float, rng: np.random.Gen
     return medium
 
 
+def pelvis(sweep: Sweep, centre_mm: np.ndarray, rng: np.random.Generator) -> Medium:
+    """What lies around an early uterus: abdominal wall, bowel and often the bladder."""
+    medium, size_mm = Medium(sweep, Material(rng.uniform(-4, 5))), 50.0
+    _folds(medium, size_mm, rng)
+    if rng.random() < 0.5:
+        aside = transforms.rotation((0, 0, rng.uniform(0, 2 * np.pi))) @ (rng.uniform(45, 65), 0, -25)
+        cyst(medium, centre_mm + aside, size_mm * rng.uniform(0.5, 0.9), rng)
+    _abdominal_wall(medium, medium.noise(size_mm, rng) * size_mm, rng)
+    mottle(medium, size_mm, rng)
+    return medium
+
+
 def mottle(medium: Medium, size_mm: float, rng: np.random.Generator) -> None:
     """Vary the brightness within each material painted so far."""
     coarse = medium.noise(size_mm * rng.uniform(0.15, 0.5), rng) * rng.uniform(0, 0.4)

@@ -38,7 +38,10 @@ def augment(
 def paint_decoy(
     grey: np.ndarray, size_voxels: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Make a view with no head harder to dismiss: noise, or a head-sized ball with no brain. Gives its outline too."""
+    """Make a view with no head harder to dismiss: noise, or a head-sized ball with no brain.
+
+    Gives its outline too.
+    """
     axes = np.indices(grey.shape, dtype=np.float32, sparse=True)
     radii = (size_voxels * np.array([0.58, 0.7, 0.58]) * rng.uniform(0.85, 1.15, 3)).tolist()
     x, y, z = (((axis - (n - 1) / 2) / r) ** 2 for axis, n, r in zip(axes, grey.shape, radii, strict=True))

@@ -15,7 +15,7 @@ from sonofetal.geometry.resample import coarsen
 from sonofetal.io.atomic import replacing, write_json
 from sonofetal.io.dataset import LabelledScan, Truth
 from sonofetal.io.labels import load_mask
-from sonofetal.io.loadsave import naming, load
+from sonofetal.io.loadsave import load, naming
 from sonofetal.progress import Progress
 from sonofetal.training.brain_batches import Example, Examples
 from sonofetal.training.label_check import check_label
@@ -33,7 +33,7 @@ def prepare_examples(
     for number, (scan, stem) in enumerate(zip(scans, stems, strict=True), 1):
         try:
             truth = scan.truth()
-            if truth is None:
+            if truth.scan_to_brain is None and not truth.headless:
                 raise ScanError(
                     f"{scan.image.name}: it has no pose. Add posesTr/<case>.json, or a 'pose' column."
                 )
@@ -58,8 +58,10 @@ def _check_and_store(stem: Path, scan: LabelledScan, truth: Truth, segment: str 
     mask = load_mask(scan.label, image.grid, segment)
     if mask.array.any() != (truth.scan_to_brain is not None):
         raise ScanError(
-            f"{scan.label.name}: the label is {'filled' if mask.array.any() else 'empty'}, but its pose file says "
-            "otherwise. A head needs a mask and a matrix; a scan with no head has an empty mask and a null one."
+            f"{scan.label.name}: the label is {'filled' if mask.array.any() else 'empty'}, "
+            "but its pose file says "
+            "otherwise. A head needs a mask and a matrix; "
+            "a scan with no head has an empty mask and a null one."
         )
     with naming(scan.image):
         working = prepare(image)
@@ -73,11 +75,11 @@ def _check_and_store(stem: Path, scan: LabelledScan, truth: Truth, segment: str 
     pose = Pose.of_mask(mask, left @ right)
     if np.linalg.norm(transforms.apply(scan_to_brain, pose.centre_mm)) > 0.3 * pose.size_mm:
         raise ScanError(
-            f"{scan.label.name}: its pose does not bring the mask to the origin. Check that the matrix goes from "
+            f"{scan.label.name}: its pose does not bring the mask to the origin. "
+            "Check that the matrix goes from "
             "the scan's RAS millimetres to the brain: not the other way, and not in LPS or voxels."
         )
-    box = tuple(slice(max(index.min() - 2, 0), index.max() + 3) for index in np.nonzero(mask.array))
-    volumes = {"working": working, "mask": mask.cropped(box)}
+    volumes = {"working": working, "mask": mask.cropped(mask.occupied_box(2))}
     volumes = {name: coarsen(volume, _FINEST_VOXEL * pose.size_mm) for name, volume in volumes.items()}
     _store(
         stem,

@@ -12,7 +12,7 @@ _CLEARLY_BETTER = 0.17
 
 def check_label(working: Volume, mask: Volume) -> None:
     """`working` is the scan with its background at 0; `mask` is not empty, and on the scan's own grid."""
-    box = tuple(slice(index.min(), index.max() + 1) for index in np.nonzero(mask.array))
+    box = mask.occupied_box()
     around = mask.grid.cropped(box)
     voxel = around.extent_mm.max() / 30
     grid = Grid.centred((40, 40, 40), voxel, around.centre_mm)

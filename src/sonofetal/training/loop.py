@@ -47,7 +47,10 @@ def fit(
     checkpoint: Path,
     progress: Callable[[float, str], None],
 ) -> State:
-    """Train in place, going on from `checkpoint` if it exists. `progress` gets the share done and a remark."""
+    """Train in place, going on from `checkpoint` if it exists.
+
+    `progress` gets the share done and a remark.
+    """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device, memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
     optimiser = _Optimiser(network)

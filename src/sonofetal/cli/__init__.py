@@ -1,0 +1,51 @@
+"""The command line: one thin module a command. Each imports its work only when run, so `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from sonofetal import __version__
+from sonofetal.cli import brain, convert, demo, evaluate, inspect, simulate, train
+from sonofetal.cli.console import say
+from sonofetal.errors import SonofetalError
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+for command in (demo.demo, brain.brain, evaluate.evaluate, inspect.inspect, convert.convert):
+    app.command()(command)
+app.add_typer(train.app, name="train")
+app.add_typer(simulate.app, name="simulate")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        say(f"sonofetal {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """3D obstetric ultrasound, from the scanner's files to a checked table.
+
+    Research software, not a medical device.
+
+    Exit code: 0 if nothing was refused, 1 if a scan was, 2 for a wrong call.
+    """
+
+
+def main() -> None:
+    try:
+        app(prog_name="sonofetal")
+    except SonofetalError as error:
+        say(f"Error: {error}", error=True)
+        sys.exit(2)
+    except OSError as error:
+        cause = f"{error.filename or 'the output'}: {error.strerror or error}"
+        say(f"Error: {cause}. Check the folder's permissions and free space, then run again.", error=True)
+        sys.exit(2)

@@ -1,0 +1,29 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sonofetal.cli.console import progress_bars, say, show_table
+from sonofetal.cli.options import Segment
+
+
+def evaluate(
+    results: Annotated[Path, typer.Argument(metavar="RESULTS", help="A command's output folder.")],
+    truth: Annotated[Path, typer.Option(metavar="DATASET", help="The labelled dataset.")],
+    segment: Segment = None,
+) -> None:
+    """Score results against labels."""
+    from sonofetal.evaluation.results import evaluate
+
+    with progress_bars() as progress:
+        evaluation = evaluate(results, truth, segment=segment, progress=progress)
+    groups = evaluation.groups
+    show_table(
+        [
+            (f"{evaluation.data} data", *groups),
+            *((name, *(g.get(name) for g in groups.values())) for name in groups["all"]),
+        ]
+    )
+    if evaluation.unmatched:
+        say(f"{evaluation.unmatched} labelled scans have no result and are left out.")
+    say(f"A row for each scan: {results / 'evaluation.csv'}")

@@ -1,0 +1,1 @@
+"""Measures of agreement between masks, between poses and between measurements."""

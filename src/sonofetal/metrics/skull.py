@@ -1,0 +1,26 @@
+"""The alignment error of Namburete 2018: how far points on the skull land from where they should."""
+
+import numpy as np
+
+from sonofetal.geometry import Volume, transforms
+
+_POINTS_A_FACE = 32
+
+
+def skull_points(mask: Volume) -> np.ndarray:
+    """6144 points (a cube's 6 faces of 32x32, blown up) on the ellipsoid with the mask's moments."""
+    inside = mask.grid.to_world(np.argwhere(mask.array))
+    variances, axes = np.linalg.eigh(np.cov(inside.T, bias=True))
+    steps = np.tan(((np.arange(_POINTS_A_FACE) + 0.5) / _POINTS_A_FACE - 0.5) * np.pi / 2)
+    face = np.stack(np.broadcast_arrays(1.0, steps[:, None], steps), axis=-1).reshape(-1, 3)
+    cube = np.concatenate([sign * np.roll(face, turn, axis=1) for turn in range(3) for sign in (1, -1)])
+    sphere = cube / np.linalg.norm(cube, axis=1, keepdims=True)
+    # A solid ellipsoid's variance along an axis is a fifth of that radius squared.
+    return inside.mean(axis=0) + (sphere * np.sqrt(5 * np.maximum(variances, 0))) @ axes.T
+
+
+def skull_error(mask: Volume, found: np.ndarray, truth: np.ndarray) -> dict[str, float]:
+    """Mean and largest distance between each skull point's place under two `scan_to_brain` matrices."""
+    points = skull_points(mask)
+    gaps = np.linalg.norm(transforms.apply(found, points) - transforms.apply(truth, points), axis=1)
+    return {"skull_error_mm": float(gaps.mean()), "skull_hausdorff_mm": float(gaps.max())}

@@ -1,0 +1,1 @@
+"""Pictures and pages. They show what the pipelines measured, and measure nothing themselves."""
