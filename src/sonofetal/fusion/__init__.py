@@ -1,0 +1,1 @@
+"""Multi-atlas segmentation: register labelled scans to a new one, and fuse their labels."""

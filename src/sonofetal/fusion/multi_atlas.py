@@ -1,0 +1,159 @@
+"""Segmenting a scan from atlases: affine placement, deformable registration, then label fusion."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from inspect import getfile
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from sonofetal.errors import ScanError, UsageError
+from sonofetal.fusion import joint
+from sonofetal.fusion.atlas import Atlas, WarpedAtlas, check_image, decode, encode
+from sonofetal.fusion.kernels import KERNELS as FUSION_KERNELS
+from sonofetal.fusion.placement import box_with_margin, place_on_image, place_on_prior
+from sonofetal.fusion.settings import DEFAULT_SETTINGS, PAPER_SETTINGS, FusionSettings
+from sonofetal.geometry import Grid, Volume
+from sonofetal.geometry.grid import Box
+from sonofetal.registration.deformable import register_deformable
+from sonofetal.registration.kernels import KERNELS as REGISTRATION_KERNELS
+from sonofetal.registration.region import Region
+
+__all__ = [
+    "PAPER_SETTINGS",
+    "Fusion",
+    "FusionSettings",
+    "WarpedAtlas",
+    "fuse",
+    "fuse_warped",
+    "is_compiled",
+    "warp_atlases",
+]
+
+_MARGIN = 0.2
+"""Room around the placed labels for them to deform into, as a share of the structure's size."""
+
+_NO_ATLASES = "there are no atlases. Give at least one labelled scan."
+
+
+@dataclass(frozen=True, eq=False)
+class Fusion:
+    """`labels` is on the scan's grid, with the atlases' own values. It may be empty.
+
+    `atlas_names` and `similarities` (see `WarpedAtlas`) are those of the atlases used, best first.
+    `shares[0]` is the background's probability in `box` of the scan, and `shares[n + 1]` that of
+    `values[n]`. Outside the box, all is background.
+    """
+
+    labels: Volume
+    atlas_names: tuple[str, ...]
+    similarities: tuple[float, ...]
+    values: tuple[int, ...]
+    box: Box
+    shares: np.ndarray
+
+    def probability(self, value: int | None = None) -> Volume:
+        """Float32 from 0 to 1 on the scan's grid, of one label value or, with None, of any but 0."""
+        if value and value not in self.values:
+            raise UsageError(f"no atlas put the label {value} on this scan. Choose from {self.values}.")
+        array = np.full(self.labels.grid.shape, value == 0, np.float32)
+        share = 1 - self.shares[0] if value is None else self.shares[(0, *self.values).index(value)]
+        array[self.box] = share.clip(0, 1)
+        return Volume(array, self.labels.grid)
+
+
+def fuse(
+    scan: Volume,
+    atlases: Sequence[Atlas],
+    *,
+    prior: Volume | None = None,
+    settings: FusionSettings = DEFAULT_SETTINGS,
+) -> Fusion:
+    """Segment a scan: `warp_atlases`, then `fuse_warped`."""
+    return fuse_warped(scan, warp_atlases(scan, atlases, prior=prior, settings=settings), settings)
+
+
+def warp_atlases(
+    scan: Volume,
+    atlases: Sequence[Atlas],
+    *,
+    prior: Volume | None = None,
+    settings: FusionSettings = DEFAULT_SETTINGS,
+) -> list[WarpedAtlas]:
+    """The most similar atlases, best first, registered onto one box of the scan around the structure.
+
+    `prior` is a mask or probability of the structure on the scan's grid. With it, the structure may
+    lie anywhere and in any pose. Without it, the whole images must roughly correspond.
+    """
+    if not atlases:
+        raise UsageError(_NO_ATLASES)
+    check_image(scan, "the scan")
+    region = None if prior is None else _prior_region(prior, scan.grid)
+    # The matrix products are too small to gain from threads, and the answer must not depend on them.
+    with threadpool_limits(1):
+        if region is None:
+            placements = place_on_image(scan, atlases)
+        else:
+            placements = place_on_prior(scan, atlases, region, settings.prior_weight)
+        best = sorted(placements, key=lambda placement: -placement.fit.correlation)[: settings.atlas_count]
+        points = [p.structure_mm for p in best] + ([region.points_mm] if region else [])
+        size_mm = region.size_mm if region else float(np.median([p.atlas.region.size_mm for p in best]))
+        margin_mm = max(_MARGIN * size_mm, 5 * scan.grid.spacing_mm.min())
+        part = scan.cropped(box_with_margin(scan.grid, np.concatenate(points), margin_mm))
+        check_image(part, "the scan around the structure")
+        return [
+            atlas.warped(
+                register_deformable(channels, part.grid, fit.fixed_to_moving, settings.deformable),
+                fit.correlation,
+            )
+            for atlas, channels, fit in best
+        ]
+
+
+def fuse_warped(
+    scan: Volume, warped: Sequence[WarpedAtlas], settings: FusionSettings = DEFAULT_SETTINGS
+) -> Fusion:
+    """Fuse all the atlases given, which come from one call of `warp_atlases` on this scan."""
+    if not warped:
+        raise UsageError(_NO_ATLASES)
+    grid = warped[0].image.grid
+    start = np.round(scan.grid.to_index(grid.to_world([0, 0, 0]))).astype(int).tolist()
+    box = tuple(slice(a, a + n) for a, n in zip(start, grid.shape, strict=True))
+    inside = min(start) >= 0 and scan.array[box].shape == grid.shape
+    if not inside or not all(atlas.image.grid.matches(scan.grid.cropped(box)) for atlas in warped):
+        raise UsageError("the warped atlases are not on one box of this scan. Warp them in one call.")
+    check_image(scan.cropped(box), "the scan around the structure")
+    labels = [atlas.labels.array for atlas in warped]
+    values = np.unique(np.concatenate([array[array != 0] for array in labels]))
+    codes, count = [encode(array, values) for array in labels], len(values) + 1
+    if settings.method == "vote":
+        shares = joint.majority_vote(codes, count)
+    else:
+        images, mask = [atlas.image.array for atlas in warped], joint.disputed(codes, settings.band_radius)
+        with threadpool_limits(1):
+            shares = joint.joint_fusion(scan.array[box], images, codes, count, mask, settings)
+    array = np.zeros(scan.grid.shape, values.dtype)
+    array[box] = decode(shares.argmax(axis=0), values)
+    names, similarities = tuple(a.name for a in warped), tuple(a.similarity for a in warped)
+    return Fusion(Volume(array, scan.grid), names, similarities, tuple(values.tolist()), box, shares)
+
+
+def is_compiled() -> bool:
+    """Whether the kernels are in memory or in numba's cache, so that a run will not pause to compile."""
+    for kernel in (*REGISTRATION_KERNELS, *FUSION_KERNELS):
+        written = Path(getfile(kernel.py_func)).stat().st_mtime
+        indexes = Path(kernel.stats.cache_path).glob(f"kernels.{kernel.__name__}-*.nbi")
+        if not kernel.signatures and not any(index.stat().st_mtime >= written for index in indexes):
+            return False
+    return True
+
+
+def _prior_region(prior: Volume, grid: Grid) -> Region:
+    if not prior.grid.matches(grid):
+        raise UsageError("the prior is not on the scan's grid. Resample it onto the scan.")
+    if not np.isfinite([prior.array.min(), prior.array.max()]).all():
+        raise ScanError("the prior has NaN or infinite voxels. Give a mask, or probabilities from 0 to 1.")
+    if not (mask := prior.array >= 0.5).any():
+        raise ScanError("the prior is empty: no voxel reaches 0.5. Check that the scan shows the structure.")
+    return Region(Volume(mask, grid))
