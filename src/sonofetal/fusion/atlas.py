@@ -9,7 +9,7 @@ from sonofetal.errors import ScanError
 from sonofetal.geometry import Volume
 from sonofetal.geometry.resample import coarsen
 from sonofetal.registration.pyramid import Pyramid
-from sonofetal.registration.region import Region, nonzero_box, padded
+from sonofetal.registration.region import Region, padded
 from sonofetal.registration.warp import Warp
 
 _MOST_LABELS = 1000
@@ -57,7 +57,11 @@ class Atlas:
         if not self.labels.array.any():
             raise ScanError(f"{name}: the labels are empty. Label the structure, or leave this atlas out.")
         values = self._found
-        if len(values) > _MOST_LABELS or not np.isfinite(values).all() or (values != values.round()).any():
+        whole = (
+            values.dtype.kind != "f"
+            or ((np.abs(values, dtype=float) < 2**31) & (values == values.round())).all()
+        )
+        if len(values) > _MOST_LABELS or not whole:
             raise ScanError(
                 f"{name}: labels must be at most {_MOST_LABELS} different whole numbers. "
                 "Check that this is a label map, and not a scan or a probability."
@@ -65,7 +69,7 @@ class Atlas:
 
     @cached_property
     def _cropped(self) -> Volume:
-        return self.labels.cropped(nonzero_box(self.labels.array))
+        return self.labels.cropped(self.labels.occupied_box())
 
     @cached_property
     def _found(self) -> np.ndarray:

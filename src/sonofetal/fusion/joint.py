@@ -8,10 +8,9 @@ import numpy as np
 from sonofetal.fusion import kernels
 from sonofetal.fusion.lanes import WIDTH
 from sonofetal.fusion.settings import FusionSettings
-from sonofetal.geometry import filters
+from sonofetal.geometry import Grid, Volume, filters
 from sonofetal.geometry.grid import Box
 from sonofetal.registration.deformable import standardised
-from sonofetal.registration.region import nonzero_box
 
 _FLAT_VARIANCE = 2e-5
 """As a share of the image's variance. Below it a patch is flat, as far as float32 sums can tell."""
@@ -55,7 +54,7 @@ def joint_fusion(
     if not mask.any():
         return shares
     radius, reach = settings.patch_radius, settings.patch_radius + settings.search_radius
-    box, side = nonzero_box(mask), 2 * radius + 1
+    box, side = Volume(mask, Grid(mask.shape, np.eye(4))).occupied_box(), 2 * radius + 1
     stack = _stacked([scan, *images], box, reach)
     for image in stack:
         image[:] = standardised(image, image[::2, ::2, ::2])

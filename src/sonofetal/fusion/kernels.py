@@ -14,6 +14,13 @@ from sonofetal.registration.kernels import helper, kernel
 SIDE = 8
 
 
+@helper
+def _vectors(count: int) -> np.ndarray:
+    """Zeros for `count` vectors, placed so that none straddles two cache lines."""
+    room = np.zeros((count + 1) * WIDTH, np.float32)
+    return room[WIDTH - np.intp(room.ctypes.data) // 4 % WIDTH :]
+
+
 @kernel
 def search(
     images: np.ndarray,
@@ -34,10 +41,8 @@ def search(
     plane = images.shape[2] * line
     side, (nx, ny) = 2 * radius + 1, extent
     span = SIDE + 2 * radius
-    scan = np.empty((span, span, WIDTH), np.float32)
-    scan_sums, best = np.empty((SIDE, SIDE, WIDTH), np.float32), np.empty((SIDE, SIDE, WIDTH), np.float32)
-    strips, sheets = np.empty((span, SIDE, WIDTH), np.float32), np.zeros((SIDE + 1, SIDE, WIDTH), np.float32)
-    products = np.empty((span, WIDTH), np.float32)
+    scan, products, strips = _vectors(span * span), _vectors(span), _vectors(span * SIDE)
+    scan_sums, best, sheets = _vectors(SIDE * SIDE), _vectors(SIDE * SIDE), _vectors(SIDE * SIDE + 1)
     rim = corner - radius * (plane + line + 1)
     # Correlation ignores the scan's level, and removing it saves float32 its digits.
     level = splat(total(load(means, corner)) / WIDTH)

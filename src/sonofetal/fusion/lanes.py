@@ -18,6 +18,7 @@ WIDTH = 16
 _VECTOR = ir.VectorType(ir.FloatType(), WIDTH)
 _INDEX = ir.IntType(32)
 _FUSABLE = ("contract",)
+_operation: Any = intrinsic  # Its stubs keep the first parameter, which numba itself fills in.
 
 
 class _Lanes(types.Type):
@@ -43,7 +44,7 @@ def _shuffle(builder: Any, vector: Any, order: list[int]) -> Any:
     return builder.shuffle_vector(vector, vector, ir.Constant(ir.VectorType(_INDEX, WIDTH), order))
 
 
-@intrinsic
+@_operation
 def load(_: Any, array: Any, index: Any) -> Any:
     """`array.ravel()[index : index + WIDTH]`, of a C-ordered float32 array."""
 
@@ -53,7 +54,7 @@ def load(_: Any, array: Any, index: Any) -> Any:
     return _LANES(array, types.intp), build
 
 
-@intrinsic
+@_operation
 def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     """The inverse of `load`."""
 
@@ -63,7 +64,7 @@ def store(_: Any, array: Any, index: Any, value: Any) -> Any:
     return types.void(array, types.intp, _LANES), build
 
 
-@intrinsic
+@_operation
 def splat(_: Any, value: Any) -> Any:
     """One number in every lane."""
 
@@ -73,7 +74,7 @@ def splat(_: Any, value: Any) -> Any:
     return _LANES(types.float32), build
 
 
-@intrinsic
+@_operation
 def total(_: Any, value: Any) -> Any:
     """The sum of the lanes, added in the same order on every CPU."""
 
@@ -86,7 +87,7 @@ def total(_: Any, value: Any) -> Any:
     return types.float32(_LANES), build
 
 
-@intrinsic
+@_operation
 def magnitude(_: Any, value: Any) -> Any:
     """Each lane's absolute value."""
 
@@ -106,7 +107,7 @@ def _chooser(comparison: str) -> Callable:
 
         return _LANES(_LANES, _LANES, _LANES, _LANES), build
 
-    return intrinsic(choose)
+    return _operation(choose)
 
 
 if_greater = _chooser(">")

@@ -55,11 +55,11 @@ class Fusion:
 
     def probability(self, value: int | None = None) -> Volume:
         """Float32 from 0 to 1 on the scan's grid, of one label value or, with None, of any but 0."""
-        if value and value not in self.values:
-            raise UsageError(f"no atlas put the label {value} on this scan. Choose from {self.values}.")
         array = np.full(self.labels.grid.shape, value == 0, np.float32)
-        share = 1 - self.shares[0] if value is None else self.shares[(0, *self.values).index(value)]
-        array[self.box] = share.clip(0, 1)
+        if value is None:
+            array[self.box] = (1 - self.shares[0]).clip(0, 1)
+        elif value in (known := (0, *self.values)):
+            array[self.box] = self.shares[known.index(value)].clip(0, 1)
         return Volume(array, self.labels.grid)
 
 
@@ -102,13 +102,12 @@ def warp_atlases(
         margin_mm = max(_MARGIN * size_mm, 5 * scan.grid.spacing_mm.min())
         part = scan.cropped(box_with_margin(scan.grid, np.concatenate(points), margin_mm))
         check_image(part, "the scan around the structure")
-        return [
-            atlas.warped(
-                register_deformable(channels, part.grid, fit.fixed_to_moving, settings.deformable),
-                fit.correlation,
-            )
-            for atlas, channels, fit in best
-        ]
+        label_mm = size_mm / max(len(p.atlas.values) for p in best) ** (1 / 3)
+        finest_mm, warped = label_mm / settings.voxels_across if settings.voxels_across else 0.0, []
+        for atlas, channels, (start, similarity) in best:
+            warp = register_deformable(channels, part.grid, start, settings.deformable, finest_mm=finest_mm)
+            warped.append(atlas.warped(warp, similarity))
+    return warped
 
 
 def fuse_warped(
@@ -143,7 +142,7 @@ def is_compiled() -> bool:
     """Whether the kernels are in memory or in numba's cache, so that a run will not pause to compile."""
     for kernel in (*REGISTRATION_KERNELS, *FUSION_KERNELS):
         written = Path(getfile(kernel.py_func)).stat().st_mtime
-        indexes = Path(kernel.stats.cache_path).glob(f"kernels.{kernel.__name__}-*.nbi")
+        indexes = Path(str(kernel.stats.cache_path)).glob(f"kernels.{kernel.py_func.__name__}-*.nbi")
         if not kernel.signatures and not any(index.stat().st_mtime >= written for index in indexes):
             return False
     return True

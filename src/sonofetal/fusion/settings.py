@@ -19,18 +19,21 @@ class FusionSettings:
     means all. `alpha` is added to the diagonal of the atlases' error matrix after it is raised to
     `beta`. Joint fusion decides the voxels within `band_radius` of a disagreement or of a label's edge,
     and the rest are unanimous. `prior_weight` is how much matching the prior's shape counts beside
-    matching the image; at 0 the prior only starts and masks the affine registration.
+    matching the image; at 0 the prior only starts and masks the affine registration. Deformable
+    registration coarsens the scan until the side of a cube of an average label's volume has at most
+    `voxels_across` voxels; None keeps the scan's own. Fusion always uses the scan's own.
     """
 
     method: Literal["jlf", "vote"] = "jlf"
     atlas_count: int | None = 10
     patch_radius: int = 2
-    search_radius: int = 2
+    search_radius: int = 3
     alpha: float = 0.1
     beta: float = 2.0
     negative_weights: bool = False
-    band_radius: int = 1
+    band_radius: int = 2
     prior_weight: float = 1.0
+    voxels_across: int | None = 16
     deformable: DeformableSettings = field(default_factory=DeformableSettings)
 
     def __post_init__(self) -> None:
@@ -41,6 +44,7 @@ class FusionSettings:
         for name, holds, rule in (
             ("method", self.method in ("jlf", "vote"), "'jlf' or 'vote'"),
             ("atlas_count", self.atlas_count is None or whole(self.atlas_count, 1, inf), "1 or more"),
+            ("voxels_across", self.voxels_across is None or whole(self.voxels_across, 4, inf), "4 or more"),
             ("patch_radius", whole(self.patch_radius, 1), f"a whole number from 1 to {_LARGEST_RADIUS}"),
             ("search_radius", whole(self.search_radius, 0), radius),
             ("band_radius", whole(self.band_radius, 0), radius),
@@ -55,6 +59,13 @@ class FusionSettings:
 DEFAULT_SETTINGS = FusionSettings()
 
 PAPER_SETTINGS = FusionSettings(
-    atlas_count=None, patch_radius=3, search_radius=3, negative_weights=True, band_radius=3, prior_weight=0.0
+    atlas_count=None,
+    patch_radius=3,
+    search_radius=3,
+    negative_weights=True,
+    band_radius=3,
+    prior_weight=0.0,
+    voxels_across=None,
+    deformable=DeformableSettings(iterations=(10, 15, 10), window=2.5),
 )
 """Oguz et al. 2018: every atlas, registered on grey values alone, and fused with PICSL's defaults."""

@@ -24,15 +24,15 @@ _VARIANCE_FLOOR = 0.003
 class DeformableSettings:
     """Lengths are in the voxels of each level, and the three widths are Gaussian standard deviations.
 
-    `iterations` has one count a level, coarsest first; voxels halve from each level to the next, and
-    the last level is the fixed grid's own. `window` is the width of the correlation's window,
-    `step_sigma` smooths each step and `field_sigma` the whole field after it.
+    `iterations` has one count a level, coarsest first; voxels halve from each level to the next.
+    `window` is the width of the correlation's window, `step_sigma` smooths each step and `field_sigma`
+    the whole field after it. `step` is the length of a level's first steps.
     """
 
-    iterations: tuple[int, ...] = (20, 20, 10)
-    window: float = 2.5
-    step_sigma: float = 2.5
-    field_sigma: float = 0.9
+    iterations: tuple[int, ...] = (15, 10)
+    window: float = 1.5
+    step_sigma: float = 2.0
+    field_sigma: float = 1.2
     step: float = 0.5
 
     def __post_init__(self) -> None:
@@ -44,16 +44,21 @@ def register_deformable(
     channels: Sequence[Channel],
     grid: Grid,
     fixed_to_moving: np.ndarray,
-    settings: DeformableSettings = DeformableSettings(),  # noqa: B008
+    settings: DeformableSettings = DeformableSettings(),
+    *,
+    finest_mm: float = 0.0,
 ) -> Warp:
-    """A warp without folds over `grid`, the part of the fixed frame that matters, from an affine start."""
+    """A warp without folds over `grid`, the part of the fixed frame that matters, from an affine start.
+
+    The last level has the grid's own voxels, or ones of `finest_mm` if those are larger.
+    """
     warp = Warp.from_affine(grid.resized((2, 2, 2)), fixed_to_moving)
     for depth, iterations in reversed(list(enumerate(reversed(settings.iterations)))):
         if iterations:
-            voxel_mm = float(grid.spacing_mm.min()) * 2**depth
+            voxel_mm = max(float(grid.spacing_mm.min()), finest_mm) * 2**depth
             counts = np.clip(np.round(grid.extent_mm / voxel_mm), 1, grid.shape).astype(int)
             whole_cells = Grid(counts + counts % 2, grid.resized(counts).affine)
-            warp = _descend(channels, warp.on(whole_cells), voxel_mm, iterations, settings)
+            warp = unfolded(_descend(channels, warp.on(whole_cells), voxel_mm, iterations, settings))
     return unfolded(warp.on(grid))
 
 

@@ -4,6 +4,8 @@ A field holds one vector for each cell of 2x2x2 voxels, in voxels, with shape (3
 Sampling beyond an array's edge repeats the edge.
 """
 
+from typing import Any
+
 import numba
 import numpy as np
 from numba import float32, uint64
@@ -11,12 +13,12 @@ from numba import float32, uint64
 kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 """Compiles a single-threaded function, and keeps it on disk."""
 
-helper = numba.njit(fastmath=True, error_model="numpy", forceinline=True, no_cpython_wrapper=True)
+helper: Any = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
 """Compiles a function into the kernels that call it."""
 
 
 @helper
-def _between(position: float, length: int) -> tuple:
+def _between(position: Any, length: int) -> tuple:
     """The voxels below and above a position, and the share of the upper one."""
     position = min(max(float32(position), float32(0)), float32(length - 1))
     below = np.int32(position)

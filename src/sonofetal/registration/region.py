@@ -5,21 +5,11 @@ from functools import cached_property
 import numpy as np
 
 from sonofetal.geometry import Grid, Volume, filters, transforms
-from sonofetal.geometry.grid import Box
 from sonofetal.geometry.resample import coarsen
 from sonofetal.registration.pyramid import Pyramid
 
 _SURROUND = 0.15
 """The blur that spreads a mask over its surroundings, as a share of its size."""
-
-
-def nonzero_box(array: np.ndarray) -> Box:
-    """The smallest box that holds every non-zero voxel. There must be one."""
-    face = array.any(axis=2)
-    spans = [np.flatnonzero(face.any(axis=1)), np.flatnonzero(face.any(axis=0))]
-    box = [slice(int(span[0]), int(span[-1]) + 1) for span in spans]
-    last = np.flatnonzero(array[box[0], box[1]].any(axis=(0, 1)))
-    return (*box, slice(int(last[0]), int(last[-1]) + 1))
 
 
 def padded(volume: Volume, voxels: np.ndarray) -> Volume:
@@ -32,9 +22,9 @@ class Region:
     """The non-zero voxels of a volume, of which there must be some."""
 
     def __init__(self, volume: Volume) -> None:
-        part = volume.cropped(nonzero_box(volume.array))
+        part = volume.cropped(volume.occupied_box())
         mask = Volume(part.array != 0, part.grid)
-        self.size_mm = float(np.cbrt(np.count_nonzero(mask.array) * mask.grid.voxel_ml * 1000))
+        self.size_mm = float(np.cbrt(mask.occupied_ml() * 1000))
         """The side of a cube of the same volume."""
         room = np.ceil(2.5 * _SURROUND * self.size_mm / mask.grid.spacing_mm).astype(int)
         self.shape = Pyramid(padded(mask, room))
