@@ -14,8 +14,12 @@ if TYPE_CHECKING:
     from sonofetal.brain.result import BrainAlignment as BrainAlignment
     from sonofetal.cohort.brain import run_brain as run_brain
     from sonofetal.cohort.convert import convert as convert
+    from sonofetal.cohort.crossval import crossval_placenta as crossval_placenta
     from sonofetal.cohort.demo import demo as demo
+    from sonofetal.cohort.fuse import load_atlases as load_atlases
+    from sonofetal.cohort.fuse import run_fuse as run_fuse
     from sonofetal.cohort.inspection import inspect as inspect
+    from sonofetal.cohort.placenta import run_placenta as run_placenta
     from sonofetal.cohort.simulate_brain import simulate_brain as simulate_brain
     from sonofetal.cohort.simulate_placenta import simulate_placenta as simulate_placenta
     from sonofetal.errors import GeometryError as GeometryError
@@ -24,6 +28,9 @@ if TYPE_CHECKING:
     from sonofetal.errors import SonofetalError as SonofetalError
     from sonofetal.errors import UsageError as UsageError
     from sonofetal.evaluation.results import evaluate as evaluate
+    from sonofetal.fusion.atlas import Atlas as Atlas
+    from sonofetal.fusion.multi_atlas import fuse as fuse
+    from sonofetal.fusion.settings import FusionSettings as FusionSettings
     from sonofetal.geometry import Grid as Grid
     from sonofetal.geometry import Volume as Volume
     from sonofetal.io.labels import load_mask as load_mask
@@ -31,7 +38,10 @@ if TYPE_CHECKING:
     from sonofetal.io.loadsave import save as save
     from sonofetal.io.segmentation import save_segmentation as save_segmentation
     from sonofetal.models.runtime import Model as Model
+    from sonofetal.placenta.segment import PlacentaSegmentation as PlacentaSegmentation
+    from sonofetal.placenta.segment import segment_placenta as segment_placenta
     from sonofetal.training.brain import train_brain as train_brain
+    from sonofetal.training.placenta import train_placenta as train_placenta
 
 # Names load on first use, so that `--help` is quick and only training needs PyTorch.
 _MODULES = {
@@ -39,18 +49,26 @@ _MODULES = {
     "brain.result": ["BrainAlignment"],
     "cohort.brain": ["run_brain"],
     "cohort.convert": ["convert"],
+    "cohort.crossval": ["crossval_placenta"],
     "cohort.demo": ["demo"],
+    "cohort.fuse": ["load_atlases", "run_fuse"],
     "cohort.inspection": ["inspect"],
+    "cohort.placenta": ["run_placenta"],
     "cohort.simulate_brain": ["simulate_brain"],
     "cohort.simulate_placenta": ["simulate_placenta"],
     "errors": ["GeometryError", "ModelError", "ScanError", "SonofetalError", "UsageError"],
     "evaluation.results": ["evaluate"],
+    "fusion.atlas": ["Atlas"],
+    "fusion.multi_atlas": ["fuse"],
+    "fusion.settings": ["FusionSettings"],
     "geometry": ["Grid", "Volume"],
     "io.labels": ["load_mask"],
     "io.loadsave": ["load", "save"],
     "io.segmentation": ["save_segmentation"],
     "models.runtime": ["Model"],
+    "placenta.segment": ["PlacentaSegmentation", "segment_placenta"],
     "training.brain": ["train_brain"],
+    "training.placenta": ["train_placenta"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

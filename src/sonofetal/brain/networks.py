@@ -8,10 +8,9 @@ from scipy.special import expit
 
 from sonofetal.brain import views
 from sonofetal.brain.pose import DOUBT, GROW, HEAD, MIRRORED_CORRECTION, SHIFT, TURN, UPRIGHT, Pose
-from sonofetal.geometry import Volume, transforms
+from sonofetal.geometry import Volume, filters, transforms
+from sonofetal.geometry.prepare import normalise
 from sonofetal.models.runtime import Model
-
-NETWORKS = ("locator", "scorer", "refiner")
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +51,14 @@ class Networks:
     def locate(self, field: Pose) -> Volume:
         """The probability of brain within a pose's unit cube."""
         grey = self._cut("locator", [field])[0]
-        (logits,) = self._model.run("locator", views.normalise(grey.array))
+        (logits,) = self._model.run("locator", normalise(grey.array))
         return Volume(expit(logits), grey.grid)
 
     def score(
         self, poses: Sequence[Pose], turns: np.ndarray = transforms.CUBE_ROTATIONS[:1]
     ) -> list[Opinion]:
         """Opinions of each pose under each cube rotation; the rotations need no resampling."""
-        cuts = [views.normalise(grey.array) for grey in self._cut("scorer", poses)]
+        cuts = [normalise(grey.array) for grey in self._cut("scorer", poses)]
         return [
             Opinion.of(pose.turned(turn), self._model.run("scorer", transforms.turn_array(cut, turn))[0])
             for pose, cut in zip(poses, cuts, strict=True)
@@ -69,16 +68,16 @@ class Networks:
     def refine(self, pose: Pose, *, both_ways: bool = False) -> CloseLook:
         """`both_ways` averages over the view and its mirror image, which cancels any left-right bias."""
         grey = self._cut("refiner", [pose])[0]
-        view = views.normalise(grey.array)
+        view = normalise(grey.array)
         logits, verdict = self._model.run("refiner", view)
         if both_ways:
             other_logits, other = self._model.run("refiner", view[::-1])
             other[TURN.start : GROW + 1] *= MIRRORED_CORRECTION
             logits, verdict = (logits + other_logits[::-1]) / 2, (verdict + other) / 2
-        return CloseLook(Opinion.of(pose, verdict), Volume(expit(logits), grey.grid), grey)
+        return CloseLook(Opinion.of(pose, verdict), Volume(expit(filters.blur(logits, 0.7)), grey.grid), grey)
 
     def _cut(self, network: str, poses: Sequence[Pose]) -> list[Volume]:
         """Views at poses that lie close together."""
-        design = self._model.description.networks[network].design
+        design = self._model.designs[network]
         smoothed = views.smoothed_for(self.working, design, poses[0])
         return [Volume(views.cut(smoothed, design, pose), views.view_grid(design, pose)) for pose in poses]

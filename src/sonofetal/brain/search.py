@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 from scipy.special import expit, softmax
 
 from sonofetal.brain import views
 from sonofetal.brain.networks import CloseLook, Networks, Opinion
 from sonofetal.brain.pose import Pose
-from sonofetal.geometry import Volume, transforms
+from sonofetal.geometry import transforms
+from sonofetal.geometry.masks import main_regions
 
 DISTINCT_DEG = 30.0
 """Poses further apart than this are rivals; nearer ones are the same answer."""
@@ -53,20 +53,12 @@ def find_brain(networks: Networks) -> Finding | None:
     return Finding(look, float(expit((contenders[winner].head + look.opinion.head) / 2)), share * upright)
 
 
-def largest_blob(probability: Volume, threshold: float = 0.5) -> Volume | None:
-    """The largest connected region above the threshold, as a boolean mask."""
-    regions, count = ndimage.label(probability.array > threshold)
-    if not count:
-        return None
-    return Volume(regions == 1 + np.bincount(regions.ravel())[1:].argmax(), probability.grid)
-
-
 def _locate(networks: Networks) -> Pose | None:
     field = views.whole_scan(networks.working.grid)
     for _ in range(2):
         probability = networks.locate(field)
         # A faint blob is still worth a closer look; the other networks decide whether it is a head.
-        blob = largest_blob(probability, float(np.clip(probability.array.max() / 2, 0.05, 0.5)))
+        blob = main_regions(probability, float(np.clip(probability.array.max() / 2, 0.05, 0.5)))
         if blob is None or blob.array.sum() < 8:
             return None
         pose = Pose.of_mask(blob)

@@ -1,4 +1,4 @@
-"""What each network sees. Training and alignment both cut and normalise their views here."""
+"""What each network sees. Training and alignment both cut their views here."""
 
 from collections.abc import Sequence
 from typing import Protocol
@@ -8,9 +8,6 @@ import numpy as np
 from sonofetal.brain.pose import Pose
 from sonofetal.geometry import Grid, Volume
 from sonofetal.geometry.resample import coarsen, resample
-
-DARK = 0.01
-"""Prepared grey below this is taken for background."""
 
 
 class View(Protocol):
@@ -44,11 +41,3 @@ def smoothed_for(working: Volume, view: View, pose: Pose) -> Volume:
 
 def cut(smoothed: Volume, view: View, pose: Pose) -> np.ndarray:
     return resample(smoothed, view_grid(view, pose)).array
-
-
-def normalise(grey: np.ndarray) -> np.ndarray:
-    """Standardise by the lit middle of a view, and compress the rest so that glare cannot swamp it."""
-    middle = grey[tuple(slice(n // 5, n - n // 5) for n in grey.shape)]
-    lit = middle[middle > DARK]
-    mean, spread = (float(lit.mean()), float(lit.std())) if lit.size else (0.0, 1.0)
-    return np.arcsinh((grey - mean) / (spread + 0.02 * mean))

@@ -6,16 +6,25 @@ from typing import Annotated
 import typer
 
 from sonofetal import __version__
-from sonofetal.cli import brain, convert, demo, evaluate, inspect, simulate, train
+from sonofetal.cli import brain, convert, crossval, demo, evaluate, fuse, inspect, placenta, simulate, train
 from sonofetal.cli.console import say
 from sonofetal.errors import SonofetalError
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
-for command in (demo.demo, brain.brain, evaluate.evaluate, inspect.inspect, convert.convert):
+for command in (
+    demo.demo,
+    brain.brain,
+    placenta.placenta,
+    fuse.fuse,
+    evaluate.evaluate,
+    inspect.inspect,
+    convert.convert,
+):
     app.command()(command)
 app.add_typer(train.app, name="train")
+app.add_typer(crossval.app, name="crossval")
 app.add_typer(simulate.app, name="simulate")
 
 

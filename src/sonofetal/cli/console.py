@@ -51,6 +51,13 @@ def progress_bars() -> Iterator[Progress]:
         yield update
 
 
+def announce_compiling() -> None:
+    from sonofetal.fusion.multi_atlas import is_compiled
+
+    if not is_compiled():
+        say("The first run compiles registration and fusion, which takes about half a minute.", error=True)
+
+
 def finish(results: Sequence["Result"], output: Path, *, report: bool = True) -> None:
     """Say what happened, and exit with 1 if a scan was refused."""
     notable = [result for result in results if result.status != "ok"]

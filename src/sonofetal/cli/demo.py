@@ -1,4 +1,4 @@
-from sonofetal.cli.console import finish, progress_bars
+from sonofetal.cli.console import announce_compiling, finish, progress_bars
 from sonofetal.cli.options import Output
 
 
@@ -6,6 +6,7 @@ def demo(output: Output) -> None:
     """Simulate a few scans, run the pipelines and write the report."""
     from sonofetal.cohort.demo import demo
 
+    announce_compiling()
     with progress_bars() as progress:
         results = demo(output, progress=progress)
     finish(results, output)

@@ -2,6 +2,7 @@
 
 import inspect
 from collections.abc import Callable
+from enum import StrEnum
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,6 +23,12 @@ Segment = Annotated[
     str | None, typer.Option(help="The structure in each label file: a name, a value, or 'all'.")
 ]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
+Minutes = Annotated[float | None, typer.Option(help="Train for this long, in place of the recipe's steps.")]
+
+
+class Preset(StrEnum):
+    DEFAULT = "default"
+    PAPER = "paper"
 
 
 def _reading_options(
@@ -54,16 +61,43 @@ def _reading_options(
     return {name: value for name, value in given.items() if value is not None} | {"mirror": mirror}
 
 
-def reads_scans(command: Callable[..., None]) -> Callable[..., None]:
-    """Give a command the options for reading scans, which it gets as keywords named as in `load`."""
-    shared, own = inspect.signature(_reading_options).parameters, inspect.signature(command)
+def _placenta_options(
+    minutes: Minutes = None,
+    steps: Annotated[
+        int | None, typer.Option(help="Train each network for this many steps, repeatably.")
+    ] = None,
+    start_from: Annotated[
+        str | None, typer.Option("--from", metavar="MODEL", help="A model folder to fine-tune, or 'starter'.")
+    ] = None,
+    preset: Annotated[Preset, typer.Option(help="Our pipeline, or exactly the paper's.")] = Preset.DEFAULT,
+    network: Annotated[
+        list[str] | None,
+        typer.Option(help="volume, slices or slices-skip, in place of the preset's; repeatable."),
+    ] = None,
+    seed: Seed = 0,
+    segment: Segment = None,
+) -> dict[str, Any]:
+    named = {"minutes": minutes, "steps": steps, "start_from": start_from, "seed": seed, "segment": segment}
+    return named | {"preset": preset.value, "networks": network or ()}
 
-    @wraps(command)
-    def with_options(**values: Any) -> None:
-        reading = _reading_options(**{name: values.pop(name) for name in shared})
-        command(**values, **reading)
 
-    parameters = [p for p in own.parameters.values() if p.kind != p.VAR_KEYWORD] + list(shared.values())
-    with_options.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
-    with_options.__annotations__ = {p.name: p.annotation for p in parameters}
-    return with_options
+def _sharing(options: Callable[..., dict[str, Any]]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """A decorator that adds a function's parameters to a command, and passes what it returns as keywords."""
+    shared = inspect.signature(options).parameters
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @wraps(command)
+        def with_options(**values: Any) -> None:
+            keywords = options(**{name: values.pop(name) for name in shared})
+            command(**values, **keywords)
+
+        own = inspect.signature(command)
+        parameters = [p for p in own.parameters.values() if p.kind != p.VAR_KEYWORD] + list(shared.values())
+        with_options.__signature__ = own.replace(parameters=parameters)  # type: ignore[attr-defined]
+        with_options.__annotations__ = {p.name: p.annotation for p in parameters}
+        return with_options
+
+    return decorate
+
+
+reads_scans, trains_placenta = _sharing(_reading_options), _sharing(_placenta_options)

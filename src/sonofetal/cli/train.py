@@ -1,16 +1,15 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from sonofetal.cli.console import progress_bars, say
-from sonofetal.cli.options import Dataset, Seed, Segment
+from sonofetal.cli.console import announce_compiling, progress_bars, say, show_table
+from sonofetal.cli.options import Dataset, Minutes, Seed, Segment, trains_placenta
 
 app = typer.Typer(help="Train or fine-tune a model. Repeat a command to resume it.", no_args_is_help=True)
 ModelOutput = Annotated[
     Path, typer.Option("--output", "-o", metavar="MODEL", help="The model folder to write.")
 ]
-Minutes = Annotated[float | None, typer.Option(help="Train for this long, in place of the recipe's steps.")]
 
 
 @app.command()
@@ -45,4 +44,26 @@ def brain(
         f"Model written. Use it with: sonofetal brain --model {output}"
         if model
         else "Done; the other networks remain."
+    )
+
+
+@app.command()
+@trains_placenta
+def placenta(
+    dataset: Dataset,
+    output: ModelOutput,
+    atlases: Annotated[int, typer.Option(help="The most scans to keep in the model as atlases.")] = 40,
+    **choices: Any,
+) -> None:
+    """Train the network, atlases and forest on scans with masks."""
+    from sonofetal.training.placenta import train_placenta
+
+    announce_compiling()
+    with progress_bars() as progress:
+        model = train_placenta(dataset, output, atlases=atlases, progress=progress, **choices)
+    show_table([(name.replace("_", " "), f"{score:g}") for name, score in model.description.scores.items()])
+    say(f"Model written. Use it with: sonofetal placenta --model {output}")
+    say(
+        "The model folder holds your scans as atlases, without names or header text. "
+        "Share it only as you would them."
     )

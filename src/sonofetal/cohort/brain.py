@@ -1,7 +1,7 @@
 """`sonofetal brain` over many scans."""
 
 from collections.abc import Sequence
-from functools import lru_cache, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -51,15 +51,13 @@ def run_brain(
         "aligned_voxel_mm": voxel_mm,
         "scaled": scale,
     }
-    process = partial(_align_into, opened.folder.resolve(), opened.sha256, voxel_mm, scale)
+    process = partial(_align_into, opened.folder.resolve(), voxel_mm, scale)
     job = Job("brain", _COLUMNS, process, settings, ReadOptions(**reading), "Fetal brain alignment", _NOTES)
     return run(job, scans, output, workers, progress)
 
 
-def _align_into(
-    model_folder: Path, sha256: str, voxel_mm: float, scale: bool, scan: Volume, folder: Path
-) -> Outcome:
-    model = _model(model_folder, sha256)
+def _align_into(model_folder: Path, voxel_mm: float, scale: bool, scan: Volume, folder: Path) -> Outcome:
+    model = open_brain_model(model_folder)
     brain = align_brain(scan, model=model)
     save(brain.mask, folder / BRAIN_MASK)
     save_segmentation(brain.mask, folder / "brain_mask.seg.nrrd", "brain")
@@ -76,12 +74,6 @@ def _align_into(
         "scale": round(brain.scale, 6),
         "beam_in_brain": None if moved.beam_direction is None else moved.beam_direction.round(4).tolist(),
         "left_right": "unverified",
-        "model_trained_on": sorted({data.kind for data in model.description.training_data}),
+        "model_trained_on": model.description.trained_on,
     }
     return Outcome(values, brain.flags, brain.doubts)
-
-
-@lru_cache(maxsize=1)
-def _model(folder: Path, sha256: str) -> Model:
-    """Once a process, for as long as the weights are the same."""
-    return open_brain_model(folder)

@@ -10,7 +10,7 @@ import numpy as np
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.geometry import transforms
 from sonofetal.io.atomic import write_json
-from sonofetal.io.dataset import LabelledScan, find_dataset
+from sonofetal.io.dataset import LabelledScan, data_kind, find_dataset
 from sonofetal.io.labels import load_mask
 from sonofetal.io.loadsave import FilePath, load
 from sonofetal.io.results import BRAIN_MASK, MASK, Result, read_results
@@ -77,11 +77,8 @@ def evaluate(
         except ScanError as error:
             raise UsageError(str(error)) from None
         progress("evaluate", len(rows) / len(pairs), "")
-    kinds = {row["data"] for row in rows}
     groups = {name: _summarise(members) for name, members in _groups(rows)}
-    evaluation = Evaluation(
-        rows, groups, kinds.pop() if len(kinds) == 1 else "mixed", len(scans) - len(pairs)
-    )
+    evaluation = Evaluation(rows, groups, data_kind(scan for _, scan in pairs), len(scans) - len(pairs))
     write_table(folder / "evaluation.csv", _COLUMNS, rows)
     write_json(
         folder / "evaluation.json",

@@ -1,10 +1,13 @@
 """Separable filters as matrix products, which BLAS runs several times faster than a sliding window."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from functools import cache
 from math import prod
 
 import numpy as np
 from numpy.typing import ArrayLike
+from threadpoolctl import ThreadpoolController
 
 _SLAB_VOXELS = 1 << 22
 
@@ -57,3 +60,13 @@ def smooth_noise(shape: Sequence[int], cells: ArrayLike, rng: np.random.Generato
         weights = gaussian_matrix(np.linspace(0, count - 1, length), count, 0.65)
         matrices.append(weights / np.linalg.norm(weights, axis=1, keepdims=True))
     return along_axes(rng.standard_normal(tuple(counts), dtype=np.float32), matrices)
+
+
+def one_thread() -> AbstractContextManager[object]:
+    """Hold BLAS to one thread: on matrices this small, more only burn CPU time waiting."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> ThreadpoolController:
+    return ThreadpoolController()

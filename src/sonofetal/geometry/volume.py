@@ -76,7 +76,10 @@ class Volume:
         """The same voxels, with the array's axes ordered and directed as near to R, A, S as can be."""
         directions = self.grid.affine[:3, :3] / self.grid.spacing_mm
         fit = np.einsum("ij,nji->n", directions, transforms.CUBE_SYMMETRIES)
-        symmetry = transforms.CUBE_SYMMETRIES[fit.argmax()]
+        return self.turned(transforms.CUBE_SYMMETRIES[fit.argmax()])
+
+    def turned(self, symmetry: np.ndarray) -> Volume:
+        """The same voxels where they lie, with the array's axes reordered as by `transforms.turn_array`."""
         array = transforms.turn_array(self.array, symmetry)
         start = (np.array(self.grid.shape) - 1) / 2 - symmetry @ (np.array(array.shape) - 1) / 2
         grid = Grid(array.shape, self.grid.affine @ transforms.affine(symmetry, start))

@@ -1,8 +1,11 @@
 """Labelled datasets: a folder in Decathlon or nnU-Net layout, or a manifest."""
 
-from collections.abc import Mapping
+import hashlib
+import json
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 from pydantic import BaseModel, ValidationError
@@ -72,6 +75,19 @@ def find_dataset(source: FilePath) -> list[LabelledScan]:
     source = Path(source)
     source = source / DATASET_MANIFEST if (source / DATASET_MANIFEST).is_file() else source
     return _from_manifest(source) if source.is_file() else _from_folder(source)
+
+
+def dataset_stamp(scans: Sequence[LabelledScan]) -> str:
+    """Changes when a file's name, size or date does, or whose scan it is."""
+    files = [path for scan in scans for path in (scan.image, scan.label, scan.pose) if path and path.exists()]
+    stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
+    women = [scan.woman for scan in scans if "woman" in scan.cells]
+    return hashlib.sha256(json.dumps([*stamps, *women]).encode()).hexdigest()
+
+
+def data_kind(scans: Iterable[LabelledScan]) -> Literal["simulated", "real", "mixed"]:
+    simulated = [scan.truth().simulated for scan in scans]
+    return "simulated" if all(simulated) else "mixed" if any(simulated) else "real"
 
 
 def _from_manifest(path: Path) -> list[LabelledScan]:

@@ -34,6 +34,17 @@ def load_mask(
         return _place(Volume(array.view(np.uint8), labels.grid), grid)
 
 
+def load_labels(path: FilePath, grid: Grid, segment: str | None = None) -> Volume:
+    """All of a file's label values on `grid`; or, with `segment`, that structure's mask."""
+    if segment:
+        return load_mask(path, grid, segment)
+    labels = read_segmentation(Path(path))
+    with naming(Path(path)):
+        if labels.layers.shape[3] > 1:
+            raise ScanError("its segments overlap, in layers. Choose one with --segment.")
+        return _place(Volume(labels.layers[..., 0], labels.grid), grid)
+
+
 def _choose(segments: list[Segment], wanted: str | None, usual: str) -> list[Segment]:
     if not segments or (wanted is None and len(segments) == 1):
         return segments

@@ -1,6 +1,6 @@
 """The `model.json` of a model folder."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
@@ -13,13 +13,15 @@ class Design(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    shape: tuple[int, int, int]
+    kind: Literal["volume", "slices"] = "volume"
+    shape: tuple[int, ...]
     voxel: PositiveFloat
-    """The input's voxel, in units of the size of the pose that it is cut at."""
+    """The input's voxel, in brain sizes or, for other structures, in millimetres."""
     widths: tuple[int, ...]
-    """Channels at each level; the first works at half the input's resolution."""
-    segments: bool
-    judges: bool
+    """Channels at each level of resolution."""
+    segments: bool = True
+    judges: bool = False
+    skips: bool = True
 
 
 class Network(BaseModel):
@@ -43,7 +45,15 @@ class Description(BaseModel):
     task: str
     sonofetal_version: str
     networks: dict[str, Network]
+    files: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of each other file."""
+    settings: dict[str, Any] = Field(default_factory=dict)
+    """The task's own preprocessing and options."""
     training_data: list[TrainingData]
     """One entry for the first training, and one for each fine-tuning since."""
     scores: dict[str, float] = Field(default_factory=dict)
     """Each name starts with `real` or `simulated`."""
+
+    @property
+    def trained_on(self) -> list[str]:
+        return sorted({data.kind for data in self.training_data})

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,17 +10,32 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from sonofetal.errors import ModelError
-from sonofetal.models.description import DESCRIPTION_FILE, FORMAT_VERSION, Description
+from sonofetal.models.description import DESCRIPTION_FILE, FORMAT_VERSION, Description, Design
 
-_SHIPPED = Path(__file__).parent / "shipped"
+SHIPPED = Path(__file__).parent / "shipped"
 
 
 class _Version(BaseModel):
     format_version: int
 
 
-class Model:
-    """A checked model folder. Load it once and pass it to any number of calls."""
+class Runner:
+    """Networks by name, each an ONNX file's content with its design."""
+
+    def __init__(self, weights: dict[str, bytes], designs: dict[str, Design]) -> None:
+        self.weights, self.designs = weights, designs
+        self._sessions: dict[str, Any] = {}
+
+    def run(self, network: str, view: np.ndarray) -> list[np.ndarray]:
+        """The outputs for one view, on one thread."""
+        if network not in self._sessions:
+            self._sessions[network] = _open_session(self.weights[network])
+        outputs = self._sessions[network].run(None, {"views": np.ascontiguousarray(view[None], np.float32)})
+        return [output[0] for output in outputs]
+
+
+class Model(Runner):
+    """A model folder whose files match their hashes. Load it once and pass it to any number of calls."""
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self.folder = Path(folder)
@@ -30,24 +45,20 @@ class Model:
                 raise ModelError(f"{self.folder}: made by a newer sonofetal. Upgrade sonofetal to use it.")
             self.description = Description.model_validate_json(content)
         except ValidationError:
-            raise self._damaged(DESCRIPTION_FILE) from None
-        self.weights = {name: self._read(f"{name}.onnx") for name in self.description.networks}
-        """Each network's ONNX file."""
-        for name, network in self.description.networks.items():
-            if hashlib.sha256(self.weights[name]).hexdigest() != network.sha256:
-                raise self._damaged(f"{name}.onnx")
-        self.sha256 = hashlib.sha256(
-            "".join(n.sha256 for n in self.description.networks.values()).encode()
-        ).hexdigest()
-        """Changes whenever any weight does."""
-        self._sessions: dict[str, Any] = {}
+            raise self.damaged(DESCRIPTION_FILE) from None
+        networks = self.description.networks
+        weights = {name: self._checked(f"{name}.onnx", network.sha256) for name, network in networks.items()}
+        super().__init__(weights, {name: network.design for name, network in networks.items()})
+        for name, digest in self.description.files.items():
+            self._checked(name, digest)
+        self.sha256 = hashlib.sha256(content).hexdigest()
+        """Of `model.json`, which holds the hash of every other file."""
 
-    def run(self, network: str, view: np.ndarray) -> list[np.ndarray]:
-        """The outputs for one view, on one thread."""
-        if network not in self._sessions:
-            self._sessions[network] = _open_session(self.weights[network])
-        outputs = self._sessions[network].run(None, {"views": np.ascontiguousarray(view[None], np.float32)})
-        return [output[0] for output in outputs]
+    def _checked(self, name: str, digest: str) -> bytes:
+        content = self._read(name)
+        if hashlib.sha256(content).hexdigest() != digest:
+            raise self.damaged(name)
+        return content
 
     def _read(self, name: str) -> bytes:
         try:
@@ -58,23 +69,26 @@ class Model:
                 "Give a folder that `sonofetal train` finished."
             ) from None
 
-    def _damaged(self, name: str) -> ModelError:
+    def damaged(self, name: str) -> ModelError:
         return ModelError(f"{self.folder}: {name} is damaged or altered. Copy the model folder again.")
 
 
-def open_model(model: Model | str | os.PathLike[str] | None, task: str, networks: tuple[str, ...]) -> Model:
-    """The given model, or else the shipped one, checked to have the networks that a task needs."""
-    opened = _shipped(task) if model is None else model if isinstance(model, Model) else Model(model)
-    if opened.description.task != task or not set(networks) <= set(opened.description.networks):
+def open_model(model: Model | str | os.PathLike[str], task: str) -> Model:
+    """A folder is read once a process, for as long as its files do not change."""
+    if not isinstance(model, Model):
+        folder = Path(model).resolve()
+        files = sorted(folder.rglob("*.*")) if (folder / DESCRIPTION_FILE).exists() else []
+        model = _opened(folder, tuple((path.stat().st_size, path.stat().st_mtime_ns) for path in files))
+    if model.description.task != task:
         raise ModelError(
-            f"{opened.folder}: not a {task} model. Give a folder made by `sonofetal train {task}`."
+            f"{model.folder}: not a {task} model. Give a folder made by `sonofetal train {task}`."
         )
-    return opened
+    return model
 
 
-@cache
-def _shipped(task: str) -> Model:
-    return Model(_SHIPPED / task)
+@lru_cache(maxsize=2)
+def _opened(folder: Path, stamps: tuple[tuple[int, int], ...]) -> Model:
+    return Model(folder)
 
 
 def _open_session(weights: bytes) -> Any:

@@ -5,25 +5,35 @@ import numpy as np
 from sonofetal.geometry import filters, transforms
 
 
-def augment(
-    grey: np.ndarray, mask: np.ndarray, size_voxels: float, strip: bool, rng: np.random.Generator
-) -> np.ndarray:
-    """A changed copy of a prepared view. `mask` (0-1) is the brain in it, `size_voxels` across."""
-    seen = grey > 0
+def vary_tone(grey: np.ndarray, size_voxels: float, rng: np.random.Generator) -> np.ndarray:
+    """Blur, gamma and uneven gain, which suit any kind of image. The structure is `size_voxels` across."""
     if rng.random() < 0.3:
         grey = filters.blur(grey, rng.uniform(0.3, 0.5 + 0.022 * size_voxels, 3))
     if rng.random() < 0.6:
         grey = grey ** float(np.exp(rng.normal(0.1, 0.3)))
     if rng.random() < 0.4:
         grey = grey * np.exp(_noise(grey, size_voxels * rng.uniform(0.3, 1), rng) * rng.uniform(0, 0.35))
+    return grey
+
+
+def add_speckle(grey: np.ndarray, size_voxels: float, rng: np.random.Generator) -> np.ndarray:
+    if rng.random() < 0.4:
+        grey = grey * np.exp(_noise(grey, rng.uniform(1, 2.2), rng) * rng.uniform(0, 0.01 * size_voxels))
+    return grey
+
+
+def augment(
+    grey: np.ndarray, mask: np.ndarray, size_voxels: float, strip: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """A changed copy of a prepared view of a head. `mask` (0-1) is the brain in it."""
+    seen, grey = grey > 0, vary_tone(grey, size_voxels, rng)
     if strip and mask.any():
         grey, seen = _replace_surroundings(grey, mask, size_voxels, rng)
     if rng.random() < 0.25:
         side = np.clip(_ramp(grey, size_voxels, rng) / rng.uniform(0.1, 0.6) + rng.uniform(-0.3, 0.6), 0, 1)
         haze = side * seen * rng.uniform(0.3, 0.95)
         grey = grey * (1 - haze * rng.uniform(0.3, 1)) + haze * rng.uniform(0, 0.7)
-    if rng.random() < 0.4:
-        grey = grey * np.exp(_noise(grey, rng.uniform(1, 2.2), rng) * rng.uniform(0, 0.01 * size_voxels))
+    grey = add_speckle(grey, size_voxels, rng)
     if rng.random() < 0.15:
         grey = grey + seen * np.abs(_noise(grey, 1.2, rng)) * rng.uniform(0, 0.12)
     if rng.random() < 0.2:

@@ -8,6 +8,7 @@ import numpy as np
 from sonofetal.brain import views
 from sonofetal.brain.pose import MIRRORED_CORRECTION, Pose
 from sonofetal.geometry import Volume, transforms
+from sonofetal.geometry.prepare import normalise
 from sonofetal.models.description import Design
 from sonofetal.training.augment import augment, paint_decoy
 
@@ -130,7 +131,7 @@ def _cut(
     size_voxels, outline = size_mm / (design.voxel * pose.size_mm), mask
     if not example.pose and rng.random() < 0.55:
         grey, outline = paint_decoy(grey, size_voxels, rng)
-    return views.normalise(augment(grey, outline, size_voxels, strip, rng)), mask
+    return normalise(augment(grey, outline, size_voxels, strip, rng)), mask
 
 
 def _judged(example: Example, pose: Pose, arrays: Batch, turn: np.ndarray, rng: np.random.Generator) -> Batch:

@@ -3,22 +3,21 @@
 import json
 from functools import partial
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 
 from sonofetal.brain.pose import Pose
-from sonofetal.brain.prepare import prepare
-from sonofetal.errors import ScanError, UsageError
+from sonofetal.errors import ScanError
 from sonofetal.geometry import Grid, Volume, transforms
+from sonofetal.geometry.prepare import prepare
 from sonofetal.geometry.resample import coarsen
 from sonofetal.io.atomic import replacing, write_json
-from sonofetal.io.dataset import LabelledScan, Truth
+from sonofetal.io.dataset import LabelledScan
+from sonofetal.io.label_check import check_all, check_label
 from sonofetal.io.labels import load_mask
 from sonofetal.io.loadsave import load, naming
 from sonofetal.progress import Progress
 from sonofetal.training.brain_batches import Example, Examples
-from sonofetal.training.label_check import check_label
 
 _GREY_LEVELS = 170
 _FINEST_VOXEL = 0.021
@@ -27,33 +26,22 @@ _FINEST_VOXEL = 0.021
 
 def prepare_examples(
     scans: list[LabelledScan], folder: Path, segment: str | None, progress: Progress
-) -> tuple[Examples, Literal["simulated", "real", "mixed"]]:
-    """Check every scan against its label and pose, and say what kind of data they are."""
-    stems, problems, simulated = [folder / str(number) for number in range(len(scans))], [], []
-    for number, (scan, stem) in enumerate(zip(scans, stems, strict=True), 1):
-        try:
-            truth = scan.truth()
-            if truth.scan_to_brain is None and not truth.headless:
-                raise ScanError(
-                    f"{scan.image.name}: it has no pose. Add posesTr/<case>.json, or a 'pose' column."
-                )
-            simulated.append(truth.simulated)
-            if not stem.with_suffix(".json").exists():
-                _check_and_store(stem, scan, truth, segment)
-        except ScanError as error:
-            problems.append(str(error))
-        progress("checking scans", number / len(scans), "")
-    if problems:
-        raise UsageError(
-            "\n".join([f"{len(problems)} of {len(scans)} scans cannot be trained on:", *problems])
-        )
-    kind: Literal["simulated", "real", "mixed"] = (
-        "simulated" if all(simulated) else "mixed" if any(simulated) else "real"
-    )
-    return [partial(_fetch, stem) for stem in stems], kind
+) -> Examples:
+    """Check every scan against its label and pose, and cache it."""
+    stems = {scan.case: folder / str(number) for number, scan in enumerate(scans)}
+
+    def prepare_one(scan: LabelledScan) -> None:
+        if not stems[scan.case].with_suffix(".json").exists():
+            _check_and_store(stems[scan.case], scan, segment)
+
+    check_all(scans, prepare_one, progress)
+    return [partial(_fetch, stem) for stem in stems.values()]
 
 
-def _check_and_store(stem: Path, scan: LabelledScan, truth: Truth, segment: str | None) -> None:
+def _check_and_store(stem: Path, scan: LabelledScan, segment: str | None) -> None:
+    truth = scan.truth()
+    if truth.scan_to_brain is None and not truth.headless:
+        raise ScanError(f"{scan.image.name}: it has no pose. Add posesTr/<case>.json, or a 'pose' column.")
     image = load(scan.image)
     mask = load_mask(scan.label, image.grid, segment)
     if mask.array.any() != (truth.scan_to_brain is not None):

@@ -1,5 +1,6 @@
 """Between PyTorch and the ONNX files of a model folder, which serve both to run and to fine-tune."""
 
+import copy
 import logging
 import warnings
 
@@ -9,12 +10,12 @@ import onnxscript.optimizer
 import torch
 from onnx import helper, numpy_helper
 
-from sonofetal.training.network import BrainNet
+from sonofetal.training.network import Net
 
 
-def to_onnx(network: BrainNet) -> bytes:
+def to_onnx(network: Net) -> bytes:
     """The network with its kernels stored as float16. They are widened again when the file is opened."""
-    network = network.cpu().to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    network = copy.deepcopy(network).cpu().to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -62,7 +63,7 @@ def to_onnx(network: BrainNet) -> bytes:
     return model.SerializeToString()
 
 
-def load_weights(network: BrainNet, weights: bytes) -> None:
+def load_weights(network: Net, weights: bytes) -> None:
     """Set a network's weights from what `to_onnx` wrote."""
     stored = {
         tensor.name.removesuffix(":half"): tensor

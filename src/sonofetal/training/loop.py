@@ -12,6 +12,7 @@ from safetensors.torch import load_file, save
 from torch import Tensor, nn
 from torch.utils.data import DataLoader, Dataset
 
+from sonofetal.errors import UsageError
 from sonofetal.io.atomic import write_bytes
 
 _CHECKPOINT_SECONDS = 60
@@ -39,6 +40,11 @@ class State:
         )
 
 
+def check_minutes(minutes: float | None) -> None:
+    if minutes is not None and not 0 < minutes < float("inf"):
+        raise UsageError(f"--minutes must be a positive number; got {minutes}")
+
+
 def fit(
     network: nn.Module,
     make_batch: Callable[[np.random.Generator], dict[str, np.ndarray]],
@@ -52,7 +58,7 @@ def fit(
     `progress` gets the share done and a remark.
     """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    network.to(device, memory_format=torch.channels_last_3d).train()  # type: ignore[call-overload]
+    network.to(device).train()
     optimiser = _Optimiser(network)
     state = restore(checkpoint, network, optimiser) if checkpoint.exists() else State()
     workers = min(8, os.cpu_count() or 1) if device.type == "cuda" else 0

@@ -1,4 +1,4 @@
-"""The one 3D architecture: an encoder, with a decoder that segments or a head that judges a pose, or both."""
+"""The network architectures."""
 
 from itertools import pairwise
 from math import ceil, prod
@@ -16,8 +16,10 @@ def _block(inputs: int, outputs: int, *, kernel: int = 3, stride: int = 1) -> nn
     return nn.Sequential(convolution, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
 
 
-class BrainNet(nn.Module):
-    """Takes views (n, x, y, z); returns mask logits of that shape, verdicts (n, 10), or both in that order.
+class VolumeNet(nn.Module):
+    """A 3D encoder, with a decoder that segments or a head that judges a pose, or both.
+
+    Takes views (n, x, y, z); returns mask logits of that shape, verdicts (n, 10), or both in that order.
 
     Each 2x2x2 block of voxels becomes eight channels on the way in and back on the way out, so that no
     convolution runs at full resolution.
@@ -41,6 +43,7 @@ class BrainNet(nn.Module):
             self.verdict = nn.Linear(192, VERDICT_LENGTH)
             nn.init.zeros_(self.verdict.weight)
             nn.init.zeros_(self.verdict.bias)
+        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
 
     def forward(self, views: Tensor) -> tuple[Tensor, ...]:
         x, y, z = (n // 2 for n in self.design.shape)
@@ -60,3 +63,52 @@ class BrainNet(nn.Module):
             with torch.autocast(views.device.type, enabled=False):
                 outputs.append(self.verdict(functional.silu(self.hidden(summary.float()))))
         return tuple(outputs)
+
+
+class SliceNet(nn.Module):
+    """The 23 layers of Oguz 2018: batch norm, 15 convolutions, 3 strided, 3 transposed, and the sigmoid.
+
+    Takes slices (n, x, z) and returns logits; the caller applies the sigmoid. The paper has no `skips`.
+    """
+
+    def __init__(self, design: Design) -> None:
+        super().__init__()
+        self.design, widths = design, design.widths
+
+        def plain(*channels: int) -> nn.Sequential:
+            return nn.Sequential(
+                *(layer for a, b in pairwise(channels) for layer in (nn.Conv2d(a, b, 3, 1, 1), nn.ReLU()))
+            )
+
+        self.norm = nn.BatchNorm2d(1)
+        self.before = nn.ModuleList(plain(w if level else 1, w, w) for level, w in enumerate(widths[:-1]))
+        self.down = nn.ModuleList(nn.Conv2d(a, b, 3, 2, 1) for a, b in pairwise(widths))
+        self.bottom = plain(*[widths[-1]] * 4)
+        self.up = nn.ModuleList(nn.ConvTranspose2d(b, a, 3, 2, 1, 1) for a, b in pairwise(widths))
+        self.after = nn.ModuleList(plain(*[w] * (3 if level else 2)) for level, w in enumerate(widths[:-1]))
+        self.mask = nn.Conv2d(widths[0], 1, 3, 1, 1)
+        for layer in self.modules():
+            if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
+                # With no normalisation inside, PyTorch's default weights let the signal die out.
+                nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def forward(self, views: Tensor) -> tuple[Tensor, ...]:
+        features, levels = self.norm(views[:, None]), []
+        for before, down in zip(self.before, self.down, strict=True):
+            levels.append(before(features))
+            features = down(levels[-1]).relu()
+        features = self.bottom(features)
+        for skip, up, after in zip(levels[::-1], self.up[::-1], self.after[::-1], strict=True):
+            features = up(features).relu()
+            features = after(features + skip if self.design.skips else features)
+        return (self.mask(features)[:, 0].float(),)
+
+
+Net = VolumeNet | SliceNet
+
+
+def build(design: Design, seed: int) -> Net:
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        return SliceNet(design) if design.kind == "slices" else VolumeNet(design)

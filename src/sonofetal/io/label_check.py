@@ -1,13 +1,37 @@
-"""Catch a label whose header is right but whose voxels are not where the scan's structure is."""
+"""Check labels against their scans before any is learned from."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from sonofetal.errors import ScanError
+from sonofetal.errors import ScanError, UsageError
 from sonofetal.geometry import Grid, Volume, filters, transforms
 from sonofetal.geometry.resample import coarsen, resample
+from sonofetal.io.dataset import LabelledScan
+from sonofetal.progress import Progress
 
+T = TypeVar("T")
 _GOOD_FIT = 0.68
 _CLEARLY_BETTER = 0.17
+
+
+def check_all(
+    scans: Sequence[LabelledScan], check: Callable[[LabelledScan], T], progress: Progress
+) -> list[T]:
+    """Run a check on every scan, and report all that fail in one error, before any work is done."""
+    passed, problems = [], []
+    for number, scan in enumerate(scans, 1):
+        try:
+            passed.append(check(scan))
+        except ScanError as error:
+            problems.append(str(error))
+        progress("checking labels", number / len(scans), "")
+    if problems:
+        raise UsageError(
+            "\n".join([f"{len(problems)} of {len(scans)} labelled scans cannot be used:", *problems])
+        )
+    return passed
 
 
 def check_label(working: Volume, mask: Volume) -> None:

@@ -1,4 +1,4 @@
-"""What the brain networks are asked to get right."""
+"""What the networks are asked to get right."""
 
 import torch
 from torch import Tensor
@@ -7,7 +7,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits as cross_entrop
 from sonofetal.brain.pose import DOUBT, GROW, HEAD, SHIFT, TURN, UPRIGHT
 
 
-def brain_loss(outputs: tuple[Tensor, ...], batch: dict[str, Tensor]) -> Tensor:
+def total_loss(outputs: tuple[Tensor, ...], batch: dict[str, Tensor]) -> Tensor:
     """The sum of the losses that a batch has targets for."""
     loss = torch.zeros((), device=outputs[0].device)
     scored = torch.ones(len(outputs[0]), device=loss.device)

@@ -3,12 +3,14 @@
 import numpy as np
 
 from sonofetal.errors import ScanError
-from sonofetal.geometry import Volume
 from sonofetal.geometry.resample import coarsen
+from sonofetal.geometry.volume import Volume
 
 WORKING_VOXELS = 224
 """The most voxels that the scan's longest side keeps."""
 MIN_VOXELS = 8
+DARK = 0.01
+"""Prepared grey below this is taken for background."""
 
 
 def prepare(scan: Volume) -> Volume:
@@ -23,16 +25,28 @@ def prepare(scan: Volume) -> Volume:
         raise ScanError("it holds NaN or infinite values. Replace them with the background's grey value.")
     content = _trim(scan, 1e-6 * (brightest - darkest))
     if min(content.grid.shape) < MIN_VOXELS:
-        raise ScanError("no fetal head was found: the scan is blank, or nearly so. Check the export.")
+        raise ScanError("the scan is blank or of one constant grey value. Check the export.")
     working = coarsen(content, content.grid.extent_mm.max() / WORKING_VOXELS).reoriented()
     sample = working.array[::2, ::2, ::2].ravel()
     black = np.percentile(sample, 0.5)
     lit = sample[sample > black]
     if not lit.size:
-        raise ScanError("no fetal head was found: the scan is blank, or nearly so. Check the export.")
+        raise ScanError("the scan is blank or of one constant grey value. Check the export.")
     grey = np.subtract(working.array, black, order="C")
     grey /= np.percentile(lit, 99.5) - black
     return Volume(np.clip(grey, 0, 2, out=grey), working.grid)
+
+
+def normalise(grey: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
+    """A network's input: prepared grey, standardised by the lit middle of `like` (by default, of itself).
+
+    The tails are compressed, so that glare cannot swamp the rest.
+    """
+    like = grey if like is None else like
+    middle = like[tuple(slice(n // 5, n - n // 5) for n in like.shape)]
+    lit = middle[middle > DARK]
+    mean, spread = (float(lit.mean()), float(lit.std())) if lit.size else (0.0, 1.0)
+    return np.arcsinh((grey - mean) / (spread + 0.02 * mean))
 
 
 def _trim(scan: Volume, tolerance: float) -> Volume:

@@ -1,0 +1,30 @@
+from typing import Annotated, Any
+
+import typer
+
+from sonofetal.cli.console import announce_compiling, progress_bars, say, show_table
+from sonofetal.cli.options import Dataset, Output, trains_placenta
+
+app = typer.Typer(help="Cross-validate, split by woman. Repeat a command to resume it.", no_args_is_help=True)
+
+
+@app.command()
+@trains_placenta
+def placenta(
+    dataset: Dataset,
+    output: Output,
+    workers: Annotated[int, typer.Option(min=1, max=4, help="Folds to run side by side.")] = 1,
+    **choices: Any,
+) -> None:
+    """The paper's two-tier 4-fold scheme. --minutes and --steps are for each fold."""
+    from sonofetal.cohort.crossval import crossval_placenta
+
+    announce_compiling()
+    with progress_bars() as progress:
+        summary = crossval_placenta(dataset, output, workers=workers, progress=progress, **choices)
+    rows = (
+        (stage, *(f"{one['mean']:.3f}" for one in groups.values()))
+        for stage, groups in summary["dice"].items()
+    )
+    show_table([(f"Dice, {summary['data']} data", *summary["group_sizes"]), *rows])
+    say(f"Report: {output / 'report.html'}")

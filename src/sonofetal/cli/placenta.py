@@ -1,0 +1,26 @@
+from typing import Annotated, Any
+
+import typer
+
+from sonofetal.cli.console import announce_compiling, finish, progress_bars
+from sonofetal.cli.options import Output, Scans, Workers, reads_scans
+
+
+@reads_scans
+def placenta(
+    scans: Scans,
+    output: Output,
+    model: Annotated[
+        str | None, typer.Option(help="A folder from `sonofetal train placenta`, or 'starter'.")
+    ] = None,
+    workers: Workers = None,
+    **reading: Any,
+) -> None:
+    """Segment and measure the placenta."""
+    from sonofetal.cohort.placenta import run_placenta
+
+    if model:
+        announce_compiling()
+    with progress_bars() as progress:
+        results = run_placenta(scans, output, model=model, workers=workers, progress=progress, **reading)
+    finish(results, output)

@@ -1,0 +1,89 @@
+"""Where a placenta lies, and reasons for a person to look at its segmentation."""
+
+import numpy as np
+from scipy import ndimage
+
+from sonofetal.geometry import Volume, filters
+from sonofetal.geometry.resample import resample_labels
+from sonofetal.metrics.overlap import overlap
+from sonofetal.placenta.settings import Settings
+from sonofetal.placenta.stages import Stages
+from sonofetal.placenta.working import Working
+
+MIN_AGREEMENT = 0.8
+"""Dice between the network's mask and the fused one."""
+MAX_CUT_SHARE = 0.03
+"""Of the mask's surface that may touch the edge of the field of view."""
+# For each trait: its name in a message, and the factors on its lowest and highest value in training.
+_TRAITS = {
+    "field_mm": ("size of the field of view", 0.6, 1.6),
+    "volume_ml": ("volume found", 0.5, 1.6),
+    "smoothness": ("texture", 0.6, np.inf),
+    "similarity": ("likeness to the best atlas", 0.7, np.inf),
+}
+
+
+def traits(image: Volume, mask: Volume) -> dict[str, float]:
+    """Numbers in which a scan of another kind, or of a wrong voxel size, stands out."""
+    middle = image.array[tuple(slice(n // 4, n - n // 4) for n in image.grid.shape)].astype(np.float32)
+    smoothness = float(filters.blur(middle, 1.5).std() / (middle.std() + 1e-6))
+    field_mm = float(np.cbrt(image.grid.extent_mm.prod()))
+    return {"field_mm": field_mm, "volume_ml": mask.occupied_ml(), "smoothness": smoothness}
+
+
+def doubts(
+    scan: Volume, working: Working, stages: Stages, mask: Volume, agreement: float, settings: Settings
+) -> dict[str, str]:
+    """A reason under each flag that applies. `mask` is boolean, on the working grid."""
+    found = {}
+    if (share := _cut_share(scan, working, mask)) > MAX_CUT_SHARE:
+        found["cut_off"] = (
+            f"the placenta is cut off by the field of view ({share:.0%} of its surface is at the edge)"
+        )
+    if agreement < MIN_AGREEMENT:
+        found["stages_disagree"] = f"the network and label fusion disagree (Dice {agreement:.2f})"
+    odd = [] if working.has_cone == settings.has_cone else ["outline"]
+    values = traits(working.image, mask) | {"similarity": stages.similarity}
+    for name, (low, high) in settings.seen.items():
+        (label, below, above), value = _TRAITS[name], values[name]
+        if value < low - (1 - below) * abs(low) or value > above * abs(high):
+            odd.append(label)
+    if odd:
+        found["unlike_training"] = f"the scan is unlike the training set in its {' and '.join(odd)}"
+    return found
+
+
+def agreement(stages: Stages) -> float:
+    return overlap(stages.network.array > 0.5, stages.fusion > 0.5)["dice"]
+
+
+def site(image: Volume, mask: Volume) -> str:
+    """Anterior if the sac, the darkest of what surrounds the placenta, lies deeper than it."""
+    reach = np.cbrt(1000 * mask.occupied_ml()) * 0.3 / image.grid.spacing_mm
+    box = mask.occupied_box(int(3 * reach.max()))
+    inside, grey = mask.array[box] != 0, filters.blur(image.array[box], 1)
+    # The weight is greatest in the hollow of the placenta, which faces the sac.
+    weight = filters.blur(inside, reach) ** 2 * ~inside * in_view(image)[box]
+    dark = weight * np.maximum(1 - grey / (np.median(grey[inside]) + 1e-6), 0) ** 3
+    depths = np.arange(inside.shape[2]) - ndimage.center_of_mass(inside)[2]
+    return "anterior" if dark.sum(axis=(0, 1)) @ depths > 0 else "posterior"
+
+
+def in_view(image: Volume) -> np.ndarray:
+    """Voxels with an echo on both sides along at least two axes, so fluid and shadows count as seen."""
+    lit, votes = image.array > 0, np.zeros(image.grid.shape, np.uint8)
+    for axis in range(3):
+        ahead = np.flip(np.logical_or.accumulate(np.flip(lit, axis), axis), axis)
+        votes += np.logical_or.accumulate(lit, axis) & ahead
+    return votes >= 2
+
+
+def _cut_share(scan: Volume, working: Working, mask: Volume) -> float:
+    if scan.field_of_view:
+        seen = resample_labels(scan.field_of_view, mask.grid.moved(working.to_scan)).array
+    else:
+        seen = in_view(working.image)
+    box = mask.occupied_box(3)
+    inside = mask.array[box]
+    surface = inside & ~ndimage.binary_erosion(inside)
+    return float(np.mean(~ndimage.binary_erosion(seen[box], iterations=2)[surface]))

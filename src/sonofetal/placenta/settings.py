@@ -1,0 +1,25 @@
+"""What a placenta model records about how it sees scans, and what scans it has seen."""
+
+from typing import Literal
+
+from pydantic import BaseModel, PositiveFloat, PositiveInt
+
+from sonofetal.fusion.settings import DEFAULT_SETTINGS, PAPER_SETTINGS, FusionSettings
+
+Preset = Literal["default", "paper"]
+
+
+class Settings(BaseModel):
+    preset: Preset
+    voxel_mm: PositiveFloat
+    """Of the working grid, where the scan's own is finer."""
+    cube: PositiveInt | None
+    """The paper's working grid: the cone's box is stretched to this many voxels a side."""
+    has_cone: bool
+    """Whether the training scans were cones, which may be spun about the beam, or upright images."""
+    seen: dict[str, tuple[float, float]] = {}
+    """The lowest and highest value in training of each of `checks.traits`."""
+
+    @property
+    def fusion(self) -> FusionSettings:
+        return PAPER_SETTINGS if self.preset == "paper" else DEFAULT_SETTINGS

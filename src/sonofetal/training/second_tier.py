@@ -1,0 +1,62 @@
+"""Fit the forest, on first-tier maps of scans that the networks did not learn from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from sklearn.ensemble import RandomForestClassifier
+
+from sonofetal.errors import UsageError
+from sonofetal.placenta.forest import DEPTH, TREES, Forest, features
+from sonofetal.placenta.stages import Stages
+from sonofetal.training.placenta_data import Example, split_by_woman
+
+_VOXELS_A_SCAN = 3000
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOut:
+    """`stages` is None if the networks found nothing in the scan."""
+
+    example: Example
+    stages: Stages | None
+
+
+def fit_forest(scans: Sequence[HeldOut], seed: int) -> Forest:
+    rng, rows, targets = np.random.default_rng(seed), [], []
+    for scan in scans:
+        if scan.stages:
+            asked, values = features(scan.stages.maps)
+            picked = rng.permutation(len(values))[:_VOXELS_A_SCAN]
+            rows.append(values[picked])
+            targets.append(scan.example.atlas.labels.array[asked][picked])
+    if not rows or len(np.unique(np.concatenate(targets))) < 2:
+        raise UsageError(
+            "the network found nothing in the scans held out for the forest. Train longer, into a new folder."
+        )
+    learner = RandomForestClassifier(TREES, max_depth=DEPTH, min_samples_leaf=20, random_state=seed)
+    return as_arrays(learner.fit(np.concatenate(rows), np.concatenate(targets)))
+
+
+def as_arrays(learner: RandomForestClassifier) -> Forest:
+    trees = [estimator.tree_ for estimator in learner.estimators_]
+
+    def table(columns: list[np.ndarray]) -> np.ndarray:
+        return np.stack([np.pad(column, (0, 2 ** (DEPTH + 1) - len(column))) for column in columns])
+
+    names = ("feature", "threshold", "children_left", "children_right")
+    shares = [tree.value[:, 0, 1] / tree.value[:, 0].sum(axis=1) for tree in trees]
+    return Forest(*(table([getattr(tree, name) for tree in trees]) for name in names), value=table(shares))
+
+
+def inner_forests(scans: Sequence[HeldOut], seed: int) -> Iterator[tuple[HeldOut, Forest | None]]:
+    """The paper's inner 4-fold scheme: each scan with a forest that was fitted on the other women's scans."""
+    folds = split_by_woman([scan.example.scan.woman for scan in scans], 4, seed)
+    for fold in np.unique(folds):
+        try:
+            forest = fit_forest(
+                [scan for scan, place in zip(scans, folds, strict=True) if place != fold], seed
+            )
+        except UsageError:
+            forest = None
+        yield from ((scan, forest) for scan, place in zip(scans, folds, strict=True) if place == fold)
