@@ -1,4 +1,4 @@
-from sonofetal.cli.console import announce_compiling, finish, progress_bars
+from sonofetal.cli.console import announce_compiling, finish, progress_bars, say
 from sonofetal.cli.options import Output
 
 
@@ -9,4 +9,5 @@ def demo(output: Output) -> None:
     announce_compiling()
     with progress_bars() as progress:
         results = demo(output, progress=progress)
+    say(f"Placenta report: {output / 'placenta' / 'report.html'}")
     finish(results, output)

@@ -3,13 +3,18 @@
 from pathlib import Path
 
 from sonofetal.cohort.brain import run_brain
+from sonofetal.cohort.placenta import run_placenta
 from sonofetal.cohort.simulate_brain import simulate_brain
+from sonofetal.cohort.simulate_placenta import simulate_placenta
 from sonofetal.io.loadsave import FilePath
 from sonofetal.io.results import Result
 from sonofetal.progress import Progress, silent
 
 
 def demo(output: FilePath, *, progress: Progress = silent) -> list[Result]:
-    """Simulate four heads into `output/simulated`, and write their results and report into `output`."""
-    dataset = simulate_brain(Path(output) / "simulated", 4, seed=7, weeks=(20, 32), progress=progress)
-    return run_brain(dataset, output, progress=progress)
+    """Simulate scans, and write results for the heads into `output` and the rest into `output/placenta`."""
+    folder = Path(output)
+    heads = simulate_brain(folder / "simulated/brain", 4, seed=7, weeks=(20, 32), progress=progress)
+    results = run_brain(heads, folder, progress=progress)
+    placentas = simulate_placenta(folder / "simulated/placenta", 2, seed=8, voxels=128, progress=progress)
+    return results + run_placenta(placentas, folder / "placenta", model="starter", progress=progress)

@@ -154,7 +154,9 @@ def _run_case(job: Job, case: Case, output: Path, previous: Result | None) -> Re
             "source": _source(case, output),
             "versions": _versions(),
         }
-        result = Result(**about, **fields, **job.settings, files=files, fingerprint=fingerprint)
+        result = Result.model_validate(
+            {**about, **fields, **job.settings, "files": files, "fingerprint": fingerprint}
+        )
         for path in draft.iterdir():
             if path.name not in files:
                 path.unlink()

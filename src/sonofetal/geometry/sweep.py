@@ -1,7 +1,7 @@
 """The beams of a curved probe that swings its fan about an axis, and scan conversion from them."""
 
 from dataclasses import dataclass
-from math import atan2, sqrt
+from math import sqrt
 
 import numba
 import numpy as np
@@ -69,7 +69,7 @@ class Sweep:
         return grey, seen
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 def _convert(
     samples: np.ndarray,
     xs: np.ndarray,
@@ -81,25 +81,28 @@ def _convert(
     grey: np.ndarray,
     seen: np.ndarray,
 ) -> None:
-    planes, _, depths = samples.shape
+    (planes, _, depths), slopes = samples.shape, np.tan(beams)
     for b in range(grey.shape[1]):
         for a, x in enumerate(xs):
             j = 0
             for c in range(grey.shape[2]):
                 depth = fan_depth[b, c]
                 along = (sqrt(x * x + depth * depth) - first_radius) / step
-                if plane[b, c] < 0 or along < 0 or along > depths - 1:
+                if plane[b, c] < 0 or depth <= 0 or along < 0 or along > depths - 1:
                     continue
-                theta = atan2(x, depth)
-                if theta < beams[0] or theta > beams[-1]:
+                slope = x / depth
+                if slope < slopes[0] or slope > slopes[-1]:
                     continue
                 # Neighbouring voxels share a beam or nearly so, which beats a binary search.
-                while theta > beams[j + 1]:
+                while slope > slopes[j + 1]:
                     j += 1
-                while theta < beams[j]:
+                while slope < slopes[j]:
                     j -= 1
+                # The angle past beam j is so small that three terms of the arctangent's series are exact.
+                past = (slope - slopes[j]) / (1 + slope * slopes[j])
+                past *= 1 - past * past * (1 / 3 - past * past / 5)
                 k, i = min(int(plane[b, c]), planes - 2), min(int(along), depths - 2)
-                fk, fj, fi = plane[b, c] - k, (theta - beams[j]) / (beams[j + 1] - beams[j]), along - i
+                fk, fj, fi = plane[b, c] - k, min(past / (beams[j + 1] - beams[j]), 1.0), along - i
                 value = 0.5
                 for dk in range(2):
                     for dj in range(2):

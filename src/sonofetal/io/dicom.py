@@ -33,8 +33,8 @@ def _read(path: Path, dataset: Dataset, options: ReadOptions) -> Reading:
             "uncompressed Kretz .vol, or convert it to NRRD with SlicerHeart on Windows.",
             "GE MovieGroup",
         )
-    if reading := philips.read(dataset, options):
-        return reading
+    if volume := philips.read(dataset, options):
+        return volume
     if "PixelData" not in dataset:
         raise ScanError(
             "it is DICOM with no image: an index, a report or a truncated file. Give the volume's file.",

@@ -163,7 +163,10 @@ def _sweep(records: _Records, channel: int, samples: np.ndarray) -> tuple["Sweep
         angles = records.array(0xC300, element, "<f8", samples.shape[axis]) - np.pi / 2
         if angles[0] > angles[-1]:
             angles, samples = angles[::-1], np.flip(samples, axis)
-        if (np.diff(angles) < 1e-9).any() or np.abs(angles).max() >= np.pi / 2:
+        if (
+            not (1e-9 < np.diff(angles).min() <= np.diff(angles).max() < 0.25)
+            or np.abs(angles).max() >= np.pi / 2
+        ):
             raise _damaged("an angle table is out of order or out of range")
         tables.append(angles)
     step = 1000 * records.number(0xC100, channel + 1)

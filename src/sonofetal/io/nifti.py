@@ -1,12 +1,12 @@
 """NIfTI-1 and NIfTI-2 single files, plain or gzipped."""
 
-import gzip
 import zlib
 from math import prod
 from pathlib import Path
 
 import nibabel as nib
 import numpy as np
+from isal import igzip
 
 from sonofetal.errors import ScanError
 from sonofetal.geometry import Volume
@@ -36,7 +36,7 @@ def header_class(start: bytes) -> type[nib.Nifti1Header] | None:
 def read(path: Path, start: bytes, options: ReadOptions) -> Reading:
     header_type = header_class(start)
     assert header_type is not None
-    with gzip.open(path) if start.startswith(GZIP_MAGIC) else path.open("rb") as stream:
+    with igzip.open(path) if start.startswith(GZIP_MAGIC) else path.open("rb") as stream:
         # Unchecked, because nibabel's repairs turn a missing voxel size into 1 mm.
         header = header_type(stream.read(header_type.sizeof_hdr), check=False)
         shape, dtype = header.get_data_shape(), header.get_data_dtype()
@@ -100,4 +100,4 @@ def write(volume: Volume, path: Path) -> None:
     image.set_qform(volume.grid.affine, "scanner" if square else "unknown")
     image.header.set_xyzt_units("mm")
     content = image.to_bytes()
-    path.write_bytes(gzip.compress(content, 1, mtime=0) if path.suffix.lower() == ".gz" else content)
+    path.write_bytes(igzip.compress(content, 1, mtime=0) if path.suffix.lower() == ".gz" else content)

@@ -102,7 +102,7 @@ def unique_names(wanted: list[Case]) -> list[Case]:
     counts = Counter(case.name.casefold() for case in wanted)
     taken = Counter([RESULTS_TABLE, REPORT_FILE, *(name for name, count in counts.items() if count == 1)])
     folders = Counter((case.folder, case.name.casefold()) for case in wanted)
-    cases = []
+    cases, repeats = [], Counter[str]()
     for case in wanted:
         name, key = case.name, case.name.casefold()
         if taken[key] != 1 or counts[key] > 1:
@@ -110,8 +110,8 @@ def unique_names(wanted: list[Case]) -> list[Case]:
                 name if folders[case.folder, key] == counts[key] else f"{case.folder.name.lstrip('.')}_{name}"
             )
             while taken[name.casefold()]:
-                taken[base.casefold()] += 1
-                name = f"{base}_{taken[base.casefold()]}"
+                repeats[base.casefold()] += 1
+                name = f"{base}_{repeats[base.casefold()] + 1}"
             taken[name.casefold()] += 1
         cases.append(replace(case, name=name))
     return cases

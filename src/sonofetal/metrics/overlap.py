@@ -8,15 +8,14 @@ from sonofetal.geometry import Volume
 
 def overlap(found: np.ndarray, truth: np.ndarray) -> dict[str, float]:
     """Dice, Jaccard, precision and recall of the non-zero voxels. A ratio of nothing to nothing is 0."""
-    both = np.count_nonzero(np.logical_and(found, truth))
-    ours, theirs = np.count_nonzero(found), np.count_nonzero(truth)
+    both, ours, theirs = (int(np.count_nonzero(one)) for one in (np.logical_and(found, truth), found, truth))
     ratios = {
         "dice": (2 * both, ours + theirs),
         "jaccard": (both, ours + theirs - both),
         "precision": (both, ours),
         "recall": (both, theirs),
     }
-    return {name: float(top / max(bottom, 1)) for name, (top, bottom) in ratios.items()}
+    return {name: top / max(bottom, 1) for name, (top, bottom) in ratios.items()}
 
 
 def surface_distances(found: Volume, truth: Volume) -> dict[str, float]:

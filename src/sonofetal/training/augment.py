@@ -52,9 +52,9 @@ def paint_decoy(
 
     Gives its outline too.
     """
-    axes = np.indices(grey.shape, dtype=np.float32, sparse=True)
+    axes = _from_middle(grey)
     radii = (size_voxels * np.array([0.58, 0.7, 0.58]) * rng.uniform(0.85, 1.15, 3)).tolist()
-    x, y, z = (((axis - (n - 1) / 2) / r) ** 2 for axis, n, r in zip(axes, grey.shape, radii, strict=True))
+    x, y, z = ((axis / r) ** 2 for axis, r in zip(axes, radii, strict=True))
     radius = np.sqrt(x + y + z) + _noise(grey, size_voxels * 0.7, rng) * rng.uniform(0, 0.08)
     ball = np.clip((1 - radius) * size_voxels * 0.6, 0, 1)
     texture = np.abs(rng.uniform(0, 3) + _noise(grey, size_voxels ** rng.uniform(0, 0.7), rng)) / 5
@@ -92,6 +92,10 @@ def _noise(like: np.ndarray, wavelength: float, rng: np.random.Generator) -> np.
 def _ramp(like: np.ndarray, size_voxels: float, rng: np.random.Generator) -> np.ndarray:
     """The distance from the view's middle along a random direction, in brain sizes."""
     direction = (transforms.random_direction(rng) / size_voxels).tolist()
-    axes = np.indices(like.shape, dtype=np.float32, sparse=True)
-    x, y, z = ((axis - (n - 1) / 2) * step for axis, n, step in zip(axes, like.shape, direction, strict=True))
+    x, y, z = (axis * step for axis, step in zip(_from_middle(like), direction, strict=True))
     return x + y + z
+
+
+def _from_middle(like: np.ndarray) -> list[np.ndarray]:
+    """Each axis's index less that of its middle, shaped to broadcast."""
+    return list(np.ix_(*(np.arange(n, dtype=np.float32) - (n - 1) / 2 for n in like.shape)))

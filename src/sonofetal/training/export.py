@@ -3,6 +3,7 @@
 import copy
 import logging
 import warnings
+from typing import Any
 
 import numpy as np
 import onnx
@@ -49,15 +50,8 @@ def to_onnx(network: Net) -> bytes:
             )
             graph.node.insert(0, helper.make_node("Cast", [tensor.name], [name], to=onnx.TensorProto.FLOAT))
     # The exporter records stack traces, and with them the paths of the machine that trained.
-    for part in (
-        model,
-        graph,
-        *graph.node,
-        *graph.initializer,
-        *graph.value_info,
-        *graph.input,
-        *graph.output,
-    ):
+    parts: list[Any] = [model, graph, *graph.node, *graph.initializer]
+    for part in (*parts, *graph.value_info, *graph.input, *graph.output):
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     return model.SerializeToString()

@@ -46,7 +46,7 @@ def as_arrays(learner: RandomForestClassifier) -> Forest:
 
     names = ("feature", "threshold", "children_left", "children_right")
     shares = [tree.value[:, 0, 1] / tree.value[:, 0].sum(axis=1) for tree in trees]
-    return Forest(*(table([getattr(tree, name) for tree in trees]) for name in names), value=table(shares))
+    return Forest(*map(table, [*([getattr(tree, name) for tree in trees] for name in names), shares]))
 
 
 def inner_forests(scans: Sequence[HeldOut], seed: int) -> Iterator[tuple[HeldOut, Forest | None]]:

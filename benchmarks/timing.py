@@ -1,0 +1,35 @@
+"""CPU time and peak memory, in this process or of a `sonofetal` command."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from statistics import median
+
+# The kernel's own high-water mark is used because `getrusage` would include the parent's.
+_MEASURED = """
+import atexit, pathlib, re, time
+peak = lambda: re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]
+atexit.register(lambda: print(time.process_time(), peak()))
+from sonofetal.cli import main
+main()
+"""
+
+
+def cpu_seconds(work: Callable[[], object], repeats: int = 3, *, warm_up: bool = True) -> float:
+    """The median, counting all threads."""
+    if warm_up:
+        work()
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return median(times)
+
+
+def command_cost(*arguments: object) -> tuple[float, float]:
+    """CPU seconds and peak megabytes of a command in one fresh process, start-up included. Linux only."""
+    command = [sys.executable, "-c", _MEASURED, *map(str, arguments), "--workers", "1"]
+    seconds, kilobytes = subprocess.run(command, capture_output=True, check=True).stdout.split()[-2:]
+    return float(seconds), int(kilobytes) / 1024

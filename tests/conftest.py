@@ -1,0 +1,53 @@
+import csv
+import sys
+
+import numpy as np
+import pytest
+
+import sonofetal
+from sonofetal import Grid, Volume
+from sonofetal.cli import main
+from sonofetal.geometry import transforms
+
+
+@pytest.fixture
+def oblique():
+    """A small volume whose grid is rotated, anisotropic and off-origin, so that axis mistakes show."""
+    linear = transforms.rotation((0.3, -0.5, 0.8)) @ np.diag([0.3, 0.4, 0.5])
+    array = np.random.default_rng(0).integers(0, 255, (16, 12, 9), dtype=np.uint8)
+    return Volume(array, Grid(array.shape, transforms.affine(linear, (11, -7, 23))))
+
+
+@pytest.fixture(scope="session")
+def heads(tmp_path_factory):
+    """Three simulated heads, from a seed that no shipped weight has seen."""
+    folder = tmp_path_factory.mktemp("heads")
+    return sonofetal.simulate_brain(folder, 3, seed=901, weeks=(24, 28), voxels=112, workers=1)
+
+
+@pytest.fixture(scope="session")
+def placentas(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("placentas")
+    return sonofetal.simulate_placenta(folder, 3, seed=902, repeats=1, voxels=112, workers=1)
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Run the command line in this process; gives the exit code and all that it printed."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["sonofetal", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def table():
+    def read(path):
+        with path.open(encoding="utf-8", newline="") as stream:
+            return list(csv.DictReader(stream))
+
+    return read

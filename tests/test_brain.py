@@ -1,0 +1,158 @@
+"""The shipped brain model, on simulated heads that it has not seen."""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import nibabel as nib
+import numpy as np
+import pytest
+import SimpleITK as sitk
+from scipy import ndimage
+
+import sonofetal
+from sonofetal import Grid, ModelError, ScanError, Volume, align_brain, load
+from sonofetal.geometry import transforms
+from sonofetal.geometry.resample import coarsen, resample
+from sonofetal.io.dataset import find_dataset
+from sonofetal.models.runtime import SHIPPED
+
+
+@pytest.fixture(scope="module")
+def scan(heads):
+    return load(find_dataset(heads)[0].image)
+
+
+@pytest.fixture(scope="module")
+def brain(scan):
+    return align_brain(scan)
+
+
+@pytest.fixture(scope="module")
+def results(heads, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("results")
+    sonofetal.run_brain(heads, folder)
+    return folder
+
+
+def test_masks_and_poses_are_right(results, heads):
+    summary = sonofetal.evaluate(results, heads).groups["all"]
+    assert summary["dice"] > 0.95
+    assert summary["median_rotation_deg"] < 4
+    assert summary["skull_error_mm"] < 3
+    assert (summary["ok"], summary["right_way_round"]) == (3, 1)
+
+
+def test_the_origin_is_the_masks_centroid(brain):
+    assert transforms.is_rigid(brain.scan_to_brain)
+    centroid = brain.mask.grid.to_world(ndimage.center_of_mass(brain.mask.array))
+    assert transforms.apply(brain.scan_to_brain, centroid) == pytest.approx(0, abs=0.3)
+
+
+def padded(scan):
+    shift = transforms.affine(np.eye(3), (-30, 0, -7))
+    array = np.pad(scan.array, ((30, 3), (0, 50), (7, 7)))
+    return Volume(array, Grid(array.shape, scan.grid.affine @ shift))
+
+
+SAME_SCAN = {
+    "axis order and direction": (lambda scan: scan.turned(transforms.CUBE_SYMMETRIES[37]), 0.01),
+    "grey scale": (lambda scan: Volume(scan.array * 0.013 - 700.0, scan.grid), 0.1),
+    "zero padding": (padded, 0.01),
+    "gamma": (lambda scan: Volume((scan.array / 255) ** 0.7, scan.grid), 2),
+    "finer voxels": (lambda scan: resample(scan, scan.grid.resized((330, 200, 150))), 2),
+    "coarser voxels": (lambda scan: coarsen(scan, 1.5), 2),
+}
+
+
+@pytest.mark.parametrize("change", SAME_SCAN)
+def test_the_answer_does_not_depend_on(change, scan, brain):
+    alter, degrees = SAME_SCAN[change]
+    other = align_brain(alter(scan))
+    assert transforms.angle_deg(other.scan_to_brain, brain.scan_to_brain) < degrees
+    assert other.icv_ml == pytest.approx(brain.icv_ml, rel=0.01 * degrees + 1e-3)
+    assert other.status == "ok"
+
+
+def test_the_files_agree_with_each_other_in_other_programs(results, heads):
+    case = find_dataset(heads)[0]
+    folder = results / case.case
+    record, mask = json.loads((folder / "result.json").read_text()), nib.load(folder / "brain_mask.nii.gz")
+    assert mask.affine == pytest.approx(nib.load(case.image).affine)
+    assert mask.get_fdata().sum() * np.prod(mask.header.get_zooms()) / 1000 == pytest.approx(
+        record["icv_ml"], abs=0.01
+    )
+    aligned = sitk.ReadImage(folder / "aligned.nii.gz", sitk.sitkFloat32)
+    # This is what Slicer does when the transform file is applied to the scan.
+    applied = sitk.Resample(
+        sitk.ReadImage(case.image, sitk.sitkFloat32),
+        aligned,
+        sitk.ReadTransform(folder / "scan_to_brain.tfm"),
+    )
+    assert aligned.GetSpacing() == pytest.approx([0.6] * 3)
+    assert np.mean(np.abs(sitk.GetArrayFromImage(applied) - sitk.GetArrayFromImage(aligned)) > 0.6) < 1e-4
+
+
+def test_scale_removes_size(brain):
+    as_mask = sonofetal.BrainAlignment(**vars(brain) | {"scan": brain.mask})
+    assert as_mask.aligned(1.5).occupied_ml() == pytest.approx(brain.icv_ml, rel=0.01)
+    assert as_mask.aligned(1.5, scale=True).occupied_ml() == pytest.approx(216, rel=0.01)
+
+
+def test_a_cut_off_head_and_an_impossible_size_need_review(scan, brain):
+    box = brain.mask.occupied_box()
+    cut = scan.cropped(
+        (slice(None), slice(box[1].start + (box[1].stop - box[1].start) // 4, None), slice(None))
+    )
+    assert align_brain(cut).flags == ("cut_off",)
+    assert align_brain(scan.moved(np.diag([10.0, 10, 10, 1]))).flags == ("implausible_size",)
+
+
+def test_scans_with_no_head_are_refused(scan, tmp_path):
+    rng = np.random.default_rng(0)
+    holed = scan.array.astype(float)
+    holed[5, 5, 5] = np.nan
+    for array, message in (
+        (rng.random(holed.shape), "no fetal head"),
+        (np.zeros(holed.shape), "blank"),
+        (holed, "NaN"),
+    ):
+        with pytest.raises(ScanError, match=message):
+            align_brain(Volume(array, scan.grid))
+    with pytest.raises(ScanError, match="2D"):
+        align_brain(scan.cropped((slice(None), slice(50, 51), slice(None))))
+    empty = sonofetal.simulate_brain(tmp_path / "in", 4, seed=903, headless_share=1, voxels=96)
+    assert {result.status for result in sonofetal.run_brain(empty, tmp_path / "out")} == {"refused"}
+
+
+def test_a_damaged_or_wrong_model_is_named(tmp_path, scan):
+    folder = shutil.copytree(SHIPPED / "brain", tmp_path / "model")
+    (folder / "scorer.onnx").write_bytes((folder / "scorer.onnx").read_bytes()[:-9])
+    for model, message in (
+        (folder, r"scorer\.onnx is damaged"),
+        (tmp_path, r"model\.json"),
+        (SHIPPED / "starter", "not a brain model"),
+    ):
+        with pytest.raises(ModelError, match=message):
+            align_brain(scan, model=model)
+
+
+def test_the_demo_needs_no_network_or_pytorch_and_leaves_home_empty(tmp_path):
+    home = tmp_path / "home"
+    home.mkdir()
+    script = (
+        "import sys; sys.modules['torch'] = sys.modules['sklearn'] = sys.modules['onnx'] = None\n"
+        "def forbid(event, arguments): assert event not in ('socket.connect', 'socket.getaddrinfo')\n"
+        "sys.addaudithook(forbid); from sonofetal.cli import main; main()"
+    )
+    environment = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}
+    command = [sys.executable, "-c", script, "demo", "-o", tmp_path / "demo"]
+    done = subprocess.run(
+        command, env=environment | {"HOME": str(home), "TMPDIR": str(home)}, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    assert (tmp_path / "demo/report.html").read_text().count("<img") == 4
+    assert (tmp_path / "demo/placenta/report.html").read_text().count("<img") == 2
+    assert not list(home.iterdir())

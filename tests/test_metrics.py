@@ -1,0 +1,54 @@
+import numpy as np
+import pytest
+from scipy import stats
+
+from sonofetal import Grid, Volume, growth
+from sonofetal.geometry import transforms
+from sonofetal.metrics.agreement import correlation, limits_of_agreement, paired_t_test
+from sonofetal.metrics.overlap import overlap, surface_distances
+from sonofetal.metrics.skull import skull_error, skull_points
+
+GRID = Grid.centred((70, 60, 50), (0.7, 0.8, 1.0))
+
+
+def ball(radius_mm):
+    return Volume(np.linalg.norm(GRID.points_mm(), axis=0) < radius_mm, GRID)
+
+
+def test_overlap():
+    scores = overlap(np.array([1, 1, 1, 1, 0, 0]), np.array([0, 0, 7, 7, 7, 0]))
+    assert scores == pytest.approx({"dice": 4 / 7, "jaccard": 2 / 5, "precision": 1 / 2, "recall": 2 / 3})
+
+
+def test_surface_distance_between_concentric_balls():
+    assert surface_distances(ball(20), ball(16))["surface_mm"] == pytest.approx(4, abs=0.4)
+
+
+def test_skull_error_of_a_shift_and_of_a_half_turn():
+    points = skull_points(ball(20))
+    assert points.shape == (6144, 3)
+    assert np.linalg.norm(points, axis=1) == pytest.approx(20, abs=0.1)
+    assert skull_error(ball(20), transforms.affine(np.eye(3), (3, 4, 0)), np.eye(4))[
+        "skull_error_mm"
+    ] == pytest.approx(5)
+    turned = skull_error(ball(20), np.diag([-1.0, -1, 1, 1]), np.eye(4))
+    assert turned == pytest.approx({"skull_error_mm": 10 * np.pi, "skull_hausdorff_mm": 40}, rel=0.01)
+
+
+def test_statistics_match_scipy():
+    first, second = np.random.default_rng(0).normal((0, 0.4), 1, (20, 2)).T
+    assert paired_t_test(first, second) == pytest.approx(stats.ttest_rel(first, second).pvalue)
+    assert correlation(first, second) == pytest.approx(stats.pearsonr(first, second).statistic)
+    assert limits_of_agreement([1, 2, 3], [0, 0, 0]) == pytest.approx(
+        {"bias": 2, "lower": 0.04, "upper": 3.96}
+    )
+    assert paired_t_test(first, first) is correlation([1, 2], [3, 4]) is None
+
+
+@pytest.mark.parametrize(
+    ("week", "hc", "bpd"),
+    [(14, (86.7, 97.9, 109.0), 29.6), (26, (223.2, 240.5, 257.8), 67.6), (40, (308.1, 333.9, 359.8), 94.9)],
+)
+def test_growth_matches_the_published_table(week, hc, bpd):
+    assert [growth.hc_mm(week, z) for z in (-2, 0, 2)] == pytest.approx(hc, abs=0.1)
+    assert growth.bpd_mm(week) == pytest.approx(bpd, abs=0.1)

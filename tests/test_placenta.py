@@ -1,0 +1,223 @@
+import json
+import shutil
+
+import nibabel as nib
+import numpy as np
+import pytest
+from sklearn.ensemble import RandomForestClassifier
+from torch import nn
+
+import sonofetal
+from sonofetal import Grid, ModelError, ScanError, UsageError, Volume, load, save, segment_placenta
+from sonofetal.evaluation.crossval import summarise
+from sonofetal.geometry import filters, transforms
+from sonofetal.geometry.prepare import prepare
+from sonofetal.io.dataset import find_dataset
+from sonofetal.metrics.overlap import overlap
+from sonofetal.models.runtime import SHIPPED
+from sonofetal.placenta.forest import features
+from sonofetal.placenta.networks import slice_stack
+from sonofetal.placenta.working import beam_turn
+from sonofetal.training.network import build
+from sonofetal.training.placenta_data import Survey, split_by_woman
+from sonofetal.training.second_tier import as_arrays
+
+
+@pytest.fixture(scope="module")
+def scan(placentas):
+    return load(find_dataset(placentas)[0].image)
+
+
+@pytest.fixture(scope="module")
+def found(scan):
+    return segment_placenta(scan, "starter")
+
+
+@pytest.fixture(scope="module")
+def blobs(tmp_path_factory):
+    """Eight women, two scanned twice: small images with no cone, and a structure with two label values."""
+    folder, rng, lines = tmp_path_factory.mktemp("blobs"), np.random.default_rng(0), ["File;Label;Woman"]
+    grid = Grid.centred((22, 24, 20), (1.1, 1.0, 1.2), (30, -4, 9))
+    for number, woman in enumerate([*range(8), 0, 1]):
+        offsets = grid.points_mm().T - grid.centre_mm - rng.normal(0, 1, 3)
+        inside = np.linalg.norm(offsets / (np.array([5, 7, 5]) + woman / 4), axis=-1).T < 1
+        image = 100 + 80 * filters.blur(inside, 0.6) + rng.normal(0, 10, grid.shape)
+        labels = inside * np.where(offsets[..., 1].T > 0, 4, 9)
+        for part, array in (("imagesTr", image), ("labelsTr", labels.astype(np.uint8))):
+            save(Volume(array, grid), folder / part / f"Private{number}.nii.gz")
+        lines.append(f"imagesTr/Private{number}.nii.gz;labelsTr/Private{number}.nii.gz;W{woman}")
+    (folder / "dataset.csv").write_text("\n".join(lines))
+    return folder
+
+
+def test_the_starter_finds_simulated_placentas_and_asks_for_review(placentas, tmp_path, cli, table):
+    assert cli("placenta", placentas, "-o", tmp_path, "--model", "starter")[0] == 0
+    rows = table(tmp_path / "results.csv")
+    assert all(row["status"] == "review" and "starter" in row["reason"] for row in rows)
+    assert all(
+        float(row["placenta_low_ml"]) <= float(row["placenta_ml"]) <= float(row["placenta_high_ml"])
+        for row in rows
+    )
+    assert [row["site"] for row in rows] == [scan.truth().site for scan in find_dataset(placentas)]
+    assert sonofetal.evaluate(tmp_path, placentas).groups["all"]["dice"] > 0.85
+    mask, probability = (
+        nib.load(tmp_path / rows[0]["case"] / f"{name}.nii.gz").get_fdata()
+        for name in ("mask", "probability")
+    )
+    assert np.array_equal(mask, probability > 0.5)
+
+
+@pytest.mark.parametrize("symmetry", [9, 22, 47])
+def test_the_beam_is_found_from_the_cone_in_any_axis_order(scan, found, symmetry):
+    array = transforms.turn_array(scan.array, transforms.CUBE_SYMMETRIES[symmetry])
+    other = segment_placenta(Volume(array, Grid.centred(array.shape, scan.grid.spacing_mm)), "starter")
+    assert (
+        overlap(
+            other.mask.array, transforms.turn_array(found.mask.array, transforms.CUBE_SYMMETRIES[symmetry])
+        )["dice"]
+        > 0.93
+    )
+    assert other.site == found.site
+
+
+def test_an_image_that_fills_its_box_has_no_cone(blobs):
+    assert beam_turn(prepare(load(find_dataset(blobs)[0].image)), None) is None
+
+
+def test_reasons_for_review(scan, found):
+    box = found.mask.occupied_box()
+    cut = scan.cropped(
+        (slice(box[0].start + (box[0].stop - box[0].start) // 3, None), slice(None), slice(None))
+    )
+    assert found.flags == ("starter_model",)
+    assert "cut_off" in segment_placenta(cut, "starter").flags
+    assert "unlike_training" in segment_placenta(scan.moved(np.diag([0.5, 0.5, 0.5, 1])), "starter").flags
+
+
+def test_bad_scans_are_refused_and_never_give_zero(scan):
+    noise = np.random.default_rng(0).random(scan.grid.shape)
+    for array, message in (
+        (np.full_like(noise, 7), "constant"),
+        (np.where(noise > 0.999, np.nan, noise), "NaN"),
+        (noise, "no placenta"),
+    ):
+        with pytest.raises(ScanError, match=message):
+            segment_placenta(Volume(array, scan.grid), "starter")
+
+
+@pytest.mark.parametrize("name", ["forest.npz", "atlases/001.nii.gz", "model.json"])
+def test_a_damaged_model_folder_is_named(scan, tmp_path, name):
+    folder = shutil.copytree(SHIPPED / "starter", tmp_path / "model")
+    (folder / name).write_bytes((folder / name).read_bytes()[:-20])
+    with pytest.raises(ModelError, match=f"{name} is damaged"):
+        segment_placenta(scan, folder)
+
+
+def test_the_forest_gives_scikit_learns_probabilities():
+    maps = list(np.random.default_rng(0).random((4, 10, 10, 10), dtype=np.float32))
+    asked, rows = features(maps)
+    learner = RandomForestClassifier(50, max_depth=6, random_state=0).fit(
+        rows, (maps[0] + maps[3] ** 2 > 0.9)[asked]
+    )
+    assert rows.shape[1] == 9
+    assert as_arrays(learner).probability(maps)[asked] == pytest.approx(
+        learner.predict_proba(rows)[:, 1], abs=1e-6
+    )
+
+
+def test_the_papers_network_and_slices():
+    survey = Survey(80, np.full(3, 80), np.full(3, 150), 0.47, True)
+    network = build(survey.design("slices"), 0)
+    kinds = [(type(layer), layer.stride[0]) for layer in network.modules() if hasattr(layer, "stride")]
+    assert [kinds.count(kind) for kind in ((nn.Conv2d, 1), (nn.Conv2d, 2), (nn.ConvTranspose2d, 2))] == [
+        15,
+        3,
+        3,
+    ]
+    assert sum(weights.numel() for weights in network.parameters()) == pytest.approx(2_730_627, rel=0.05)
+    assert survey.settings("paper").cube == 128
+    for angle in (0, 45, 90):
+        across, _, down = slice_stack(Grid.centred((128,) * 3, 1), 128, angle).affine[:3, :3].T
+        assert down == pytest.approx((0, 0, 1))
+        assert across == pytest.approx((np.cos(np.radians(angle)), np.sin(np.radians(angle)), 0))
+
+
+def test_folds_never_part_a_womans_scans():
+    women = [f"w{n}" for n in np.random.default_rng(0).integers(0, 20, 60)]
+    folds = split_by_woman(women, 4, 0)
+    assert len(set(zip(women, folds, strict=True))) == len(set(women))
+    assert set(folds) == {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize(("preset", "steps"), [("default", 60), ("paper", 120)])
+def test_training_on_another_structure(blobs, tmp_path, cli, preset, steps):
+    code, printed = cli(
+        "train", "placenta", blobs, "-o", tmp_path, "--preset", preset, "--steps", steps, "--segment", "all"
+    )
+    assert code == 0, printed
+    assert "holds your scans" in printed
+    assert not any(
+        b"Private" in path.read_bytes() or "Private" in path.name for path in tmp_path.rglob("*.*")
+    )
+    assert json.loads((tmp_path / "model.json").read_text())["scores"]["real_held_out_dice_forest"] > 0.85
+    result = segment_placenta(find_dataset(blobs)[0].image, tmp_path)
+    assert overlap(result.mask.array, load(find_dataset(blobs)[0].label).array)["dice"] > 0.85
+    assert (result.status, result.site) == ("ok", None)
+
+
+def test_fine_tuning_the_starter_gives_a_model_of_ones_own(placentas, tmp_path):
+    data = sonofetal.simulate_placenta(tmp_path / "data", 4, seed=904, voxels=80)
+    model = sonofetal.train_placenta(data, tmp_path / "model", start_from="starter", steps=4)
+    scan = find_dataset(placentas)[0]
+    result = segment_placenta(scan.image, model)
+    assert overlap(result.mask.array, load(scan.label).array)["dice"] > 0.8
+    assert "starter_model" not in result.flags
+
+
+def test_cross_validation(blobs, tmp_path, cli, table):
+    code, printed = cli("crossval", "placenta", blobs, "-o", tmp_path, "--steps", 40, "--segment", "all")
+    assert code == 0, printed
+    rows, summary = table(tmp_path / "results.csv"), json.loads((tmp_path / "summary.json").read_text())
+    assert len({(row["woman"], row["fold"]) for row in rows}) == 8
+    assert summary["dice"]["forest"]["all"]["mean"] == pytest.approx(
+        np.mean([float(row["dice_forest"]) for row in rows])
+    )
+    assert summary["dice"]["forest"]["all"]["mean"] > 0.85
+    assert len(summary["pairs_ml"]) == 2
+    assert (tmp_path / "report.html").read_text().count("<svg") == 4
+
+
+def test_a_refused_scan_counts_as_zero_in_the_summary():
+    about = {"site": None, "site_given": False, "visit": None}
+    good = about | {"woman": "a", "status": "ok", "dice_forest": 0.9}
+    summary = summarise([good, about | {"woman": "b", "status": "refused"}])
+    assert summary["dice"]["forest"]["all"]["mean"] == pytest.approx(0.45)
+
+
+def test_unusable_datasets_are_explained(blobs, placentas, tmp_path):
+    with pytest.raises(UsageError, match="too few scans"):
+        sonofetal.train_placenta(placentas, tmp_path / "a")
+    with pytest.raises(UsageError, match="--segment"):
+        sonofetal.train_placenta(blobs, tmp_path / "b")
+    first, second, *_ = find_dataset(shutil.copytree(blobs, tmp_path / "data"))
+    label = load(first.label)
+    save(Volume(label.array * 0, label.grid), first.label)
+    save(label.moved(transforms.affine(np.eye(3), (40, 0, 0))), second.label)
+    with pytest.raises(UsageError, match=r"(?s)2 of 10.*empty.*does not lie on its scan"):
+        sonofetal.train_placenta(tmp_path / "data", tmp_path / "c", segment="all")
+
+
+def test_the_fuse_command_keeps_label_values_and_leaves_the_scan_out_of_its_atlases(blobs, tmp_path, cli):
+    scan = find_dataset(blobs)[3]
+    assert cli("fuse", scan.image, "--atlases", blobs, "-o", tmp_path)[0] == 0
+    labels, record = (
+        load(tmp_path / scan.case / "mask.nii.gz"),
+        json.loads((tmp_path / scan.case / "result.json").read_text()),
+    )
+    assert scan.case not in record["atlases"]
+    assert set(record["label_ml"]) == {"4", "9"}
+    assert overlap(labels.array, load(scan.label).array)["dice"] > 0.9
+    assert np.array_equal(
+        sonofetal.load_mask(tmp_path / scan.case / "mask.seg.nrrd", labels.grid, "label 9").array,
+        labels.array == 9,
+    )

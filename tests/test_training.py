@@ -1,0 +1,105 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+import sonofetal
+from sonofetal import UsageError, Volume, load, save
+from sonofetal.brain.pose import Pose
+from sonofetal.geometry import transforms
+from sonofetal.io.dataset import find_dataset
+from sonofetal.models.description import Design
+from sonofetal.models.runtime import Runner
+from sonofetal.training import brain, export, loop
+from sonofetal.training.loss import total_loss
+from sonofetal.training.network import build
+
+TINY = Design(shape=(16, 16, 16), voxel=1, widths=(16, 16), judges=True)
+
+
+def blobs(rng):
+    masks = (rng.random((4, 4, 4, 4)) > 0.5).repeat(4, 1).repeat(4, 2).repeat(4, 3).astype(np.float32)
+    views = masks + rng.normal(0, 0.5, masks.shape).astype(np.float32)
+    return {
+        "view": views,
+        "mask": masks,
+        "correction": np.zeros((4, 7), np.float32),
+        "head": np.ones(4, np.float32),
+    }
+
+
+def test_training_that_is_stopped_and_resumed_ends_where_an_undisturbed_one_does(tmp_path, monkeypatch):
+    monkeypatch.setattr(loop, "_CHECKPOINT_SECONDS", 0)
+    schedule, networks, losses = loop.Schedule(12, None, 1e-2, 0), [build(TINY, 0) for _ in range(3)], []
+
+    def stop_halfway(share, remark):
+        if share > 0.5:
+            raise KeyboardInterrupt
+
+    loop.fit(
+        networks[0],
+        blobs,
+        total_loss,
+        schedule,
+        tmp_path / "whole",
+        lambda share, remark: losses.append(float(remark.split()[-1])),
+    )
+    with pytest.raises(KeyboardInterrupt):
+        loop.fit(networks[1], blobs, total_loss, schedule, tmp_path / "parts", stop_halfway)
+    loop.fit(networks[2], blobs, total_loss, schedule, tmp_path / "parts", lambda *_: None)
+    assert losses[-1] < losses[0]
+    torch.testing.assert_close(networks[2].state_dict(), networks[0].state_dict())
+
+
+def test_onnx_gives_pytorchs_answer_and_its_weights_back():
+    network, other, view = build(TINY, 0), build(TINY, 1), blobs(np.random.default_rng(0))["view"][:1]
+    network(torch.tensor(view).repeat(2, 1, 1, 1))
+    weights = export.to_onnx(network)
+    export.load_weights(other, weights)
+    assert b"/sonofetal/" not in weights
+    for one in (network, other):
+        expected = one.eval()(torch.tensor(view))[0][0].detach().numpy()
+        assert Runner({"net": weights}, {}).run("net", view[0])[0] == pytest.approx(expected, abs=2e-3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_correction_leads_to_the_pose_it_was_taken_from(seed):
+    rng = np.random.default_rng(seed)
+    start, goal = (
+        Pose(transforms.random_rotation(rng), rng.normal(0, 20, 3), rng.uniform(30, 70)) for _ in range(2)
+    )
+    correction = start.correction_to(goal)
+    assert start.corrected(correction[:3], correction[3:6], correction[6]).unit_to_scan == pytest.approx(
+        goal.unit_to_scan
+    )
+
+
+def test_fine_tuning_writes_a_model_that_still_aligns(heads, tmp_path, cli, monkeypatch):
+    monkeypatch.setattr(
+        brain, "RECIPES", {name: replace(recipe, steps=10) for name, recipe in brain.RECIPES.items()}
+    )
+    command = ("train", "brain", heads, "-o", tmp_path / "model", "--from", "shipped")
+    assert "remain" in cli(*command, "--only", "locator")[1]
+    assert "other data or options" in cli(*command, "--seed", 5)[1]
+    assert cli(*command)[0] == 0
+    model, scan = sonofetal.Model(tmp_path / "model"), find_dataset(heads)[0]
+    assert [data.scans for data in model.description.training_data][1:] == [3]
+    found = sonofetal.align_brain(scan.image, model=model)
+    assert transforms.angle_deg(found.scan_to_brain, np.array(scan.truth().scan_to_brain)) < 8
+    assert found.model_sha256 != sonofetal.align_brain(scan.image).model_sha256
+    assert "finished model" in cli(*command)[1]
+
+
+def test_every_bad_label_is_listed_before_training(heads, tmp_path):
+    first, second, third = find_dataset(shutil.copytree(heads, tmp_path / "data"))
+    mask = load(first.label)
+    save(Volume(mask.array * 0, mask.grid), first.label)
+    second.pose.write_text(
+        json.dumps({"scan_to_brain": np.linalg.inv(second.truth().scan_to_brain).tolist()})
+    )
+    third.pose.unlink()
+    with pytest.raises(UsageError, match=r"(?s)3 of 3.*empty.*other way.*no pose"):
+        sonofetal.train_brain(tmp_path / "data", tmp_path / "model")
