@@ -117,9 +117,9 @@ def stages(table, peers, target, atlases):
         )
 
     scan, truth, moved = placed(replace(DEFAULT, deformable=DeformableSettings(iterations=())))
-    table.add("deformable", "before", 0, [atlas.labels.array for atlas in moved], truth)
+    table.add("deformable", "affine alone", 0, [atlas.labels.array for atlas in moved], truth)
     default_mm = np.cbrt(prior.occupied_ml() * 1000) / DEFAULT.voxels_across
-    table.add("deformable", "ours", *timed(deform, scan, moved, default_mm), truth)
+    table.add("deformable", "ours, as in fuse", *timed(deform, scan, moved, default_mm), truth)
     table.add("deformable", "ours, every voxel", *timed(deform, scan, moved, 0.0), truth)
     if peers:
         table.add("deformable", "peer", *run_peer(peers, "deformable", scan, moved), truth)
@@ -188,7 +188,7 @@ def main():
                 load_atlases(
                     sonofetal.simulate_placenta(Path(name, part), n, seed=seed, voxels=128, workers=1)
                 )
-                for part, n, seed in (("atlases", count, 101), ("targets", options.targets, 102))
+                for part, n, seed in (("atlases", count, 101), ("targets", options.targets, 103))
             )
         fuse(atlases[0].image, atlases[:2], prior=atlases[0].labels)  # Compiles or loads the kernels.
         for target in targets:

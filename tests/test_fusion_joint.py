@@ -67,6 +67,17 @@ def test_joint_fusion_follows_the_formulas_up_to_the_border(count, options):
     np.testing.assert_allclose(shares[:, ~mask], votes[:, ~mask])
 
 
+def test_working_in_slabs_changes_nothing(monkeypatch):
+    case = random_case((27, 9, 8), 2)
+    mask = np.random.default_rng(4).random(case[0].shape) < 0.3
+    mask[15:24] = False
+    whole = joint.joint_fusion(*case, mask, FusionSettings(search_radius=0))
+    monkeypatch.setattr(joint, "_STACK_VOXELS", 1)
+    np.testing.assert_allclose(
+        joint.joint_fusion(*case, mask, FusionSettings(search_radius=0)), whole, atol=1e-4
+    )
+
+
 def test_copies_of_one_wrong_atlas_do_not_outvote_a_right_one():
     scan, other = np.random.default_rng(2).random((2, 9, 9, 9))
     everywhere = np.ones(scan.shape, bool)

@@ -12,6 +12,7 @@ from sonofetal.geometry import Grid, Volume, filters
 from sonofetal.geometry.grid import Box
 from sonofetal.registration.deformable import standardised
 
+_STACK_VOXELS = 16_000_000
 _FLAT_VARIANCE = 2e-5
 """As a share of the image's variance. Below it a patch is flat, as far as float32 sums can tell."""
 
@@ -51,11 +52,51 @@ def joint_fusion(
     cross the border see its voxels repeated. Negative weights can carry a probability beyond 0 to 1.
     """
     shares = majority_vote(codes, count)
-    if not mask.any():
-        return shares
-    radius, reach = settings.patch_radius, settings.patch_radius + settings.search_radius
-    box, side = Volume(mask, Grid(mask.shape, np.eye(4))).occupied_box(), 2 * radius + 1
-    stack = _stacked([scan, *images], box, reach)
+    votes, radius = np.zeros_like(shares), settings.patch_radius
+    for box in _slabs(mask, len(images) + 1):
+        cast = _votes([scan, *images], codes, count, mask, box, settings)
+        # A slab's patches vote in its neighbours too.
+        reach = radius + settings.search_radius
+        within = [
+            slice(max(part.start - radius, 0), min(part.stop + radius, n))
+            for part, n in zip(box, mask.shape, strict=True)
+        ]
+        local = (
+            slice(w.start - part.start + reach, w.stop - part.start + reach)
+            for w, part in zip(within, box, strict=True)
+        )
+        votes[:, *within] += cast[:, *local]
+    # Weights sum to one, so a voxel receives one vote from each mask voxel in its patch.
+    won = votes[:, mask] / filters.along_axes(mask, _box_matrices(mask.shape, radius))[mask]
+    won[0] = 1 - won.sum(axis=0)
+    shares[:, mask] = won
+    return shares
+
+
+def _slabs(mask: np.ndarray, layers: int) -> Iterator[Box]:
+    """Boxes that cover the mask once, each small enough to stack for `layers` images."""
+    step = max(_STACK_VOXELS // (layers * mask[0].size * kernels.SIDE), 1) * kernels.SIDE
+    for start in range(0, len(mask), step):
+        if (slab := mask[start : start + step]).any():
+            first, *others = Volume(slab, Grid(slab.shape, np.eye(4))).occupied_box()
+            yield (slice(start + first.start, start + first.stop), *others)
+
+
+def _votes(
+    images: Sequence[np.ndarray],
+    codes: Sequence[np.ndarray],
+    count: int,
+    mask: np.ndarray,
+    box: Box,
+    settings: FusionSettings,
+) -> np.ndarray:
+    """The votes for each code but 0 from the mask's voxels in `box`, laid out as `_stacked` does.
+
+    `images` has the scan first.
+    """
+    radius = settings.patch_radius
+    reach, side = radius + settings.search_radius, 2 * radius + 1
+    stack = _stacked(images, box, reach)
     for image in stack:
         image[:] = standardised(image, image[::2, ::2, ::2])
     means, scales = _patch_moments(stack, radius)
@@ -66,13 +107,13 @@ def joint_fusion(
     shifts = _cube(settings.search_radius)
     offsets = shifts[np.argsort((shifts**2).sum(axis=1), kind="stable")] @ steps[1:]
     rows = (_cube(radius) @ steps[1:])[::side].copy()
-    chosen = np.zeros((len(images), kernels.SIDE, kernels.SIDE, WIDTH), np.float32)
+    chosen = np.zeros((len(codes), kernels.SIDE, kernels.SIDE, WIDTH), np.float32)
     for corner, voxels in _tiles(mask[box], WIDTH - 2 * radius):
         start, (nx, ny, nz) = int((corner + reach) @ steps[1:]), (voxels.max(axis=0) + 1).tolist()
         kernels.search(stack, means, scales, start, (nx, ny), radius, offsets, chosen)
         places = (start + voxels @ steps[1:])[:, None] + np.arange(len(stack)) * steps[0]
         places[:, 1:] += offsets[chosen[:, *voxels.T].T.astype(int)]
-        weights = np.empty((len(voxels), len(images)))
+        weights = np.empty((len(voxels), len(codes)))
         alpha, beta = float(settings.alpha), float(settings.beta)
         kernels.weigh(stack, means, scales, places, rows, side, alpha, beta, weights)
         if not settings.negative_weights:
@@ -83,14 +124,7 @@ def joint_fusion(
             near = (slice(a, a + n + 2 * reach) for a, n in zip(corner, (nx, ny, nz), strict=True))
             present = np.intersect1d(present, labels[:, *near]).astype(present.dtype)
         kernels.vote(labels, places, rows, side, weights.astype(np.float32), present, votes)
-
-    # Weights sum to one, so a voxel receives one vote from each mask voxel in its patch.
-    inside = mask[box]
-    received = filters.along_axes(inside, _box_matrices(inside.shape, radius))[inside]
-    won = votes[:, *(slice(reach, reach + n) for n in inside.shape)][:, inside] / received
-    won[0] = 1 - won.sum(axis=0)
-    shares[:, *box][:, inside] = won
-    return shares
+    return votes
 
 
 def _cube(radius: int) -> np.ndarray:
@@ -105,7 +139,11 @@ def _stacked(arrays: Sequence[np.ndarray], box: Box, reach: int) -> np.ndarray:
         cut.append(slice(max(low, 0), high))
         # Overrunning a row lands in the next, so only the last row needs room: two planes are enough.
         padding.append((max(-low, 0), max(high - length, 0) + 2 * spare))
-    return np.pad(np.array([array[*cut] for array in arrays], np.float32), [(0, 0), *padding], mode="edge")
+    shape = np.sum(padding, axis=1) + arrays[0][*cut].shape
+    stack = np.empty((len(arrays), *shape), np.float32)
+    for layer, array in zip(stack, arrays, strict=True):
+        layer[:] = np.pad(array[*cut], padding, mode="edge")
+    return stack
 
 
 def _box_matrices(shape: Sequence[int], radius: int) -> list[np.ndarray]:
@@ -119,8 +157,10 @@ def _patch_moments(stack: np.ndarray, radius: int) -> tuple[np.ndarray, np.ndarr
     means, scales = np.empty_like(stack), np.empty_like(stack)
     for image, mean, scale in zip(stack, means, scales, strict=True):
         mean[:] = filters.along_axes(image, matrices)
-        variance = (filters.along_axes(image**2, matrices) - mean**2) * (side**3 / (side**3 - 1))
-        scale[:] = (variance > _FLAT_VARIANCE) / np.sqrt(np.maximum(variance, _FLAT_VARIANCE))
+        variance = filters.along_axes(np.square(image, out=scale), matrices)
+        variance -= np.square(mean, out=scale)
+        variance[variance < _FLAT_VARIANCE] = np.inf
+        np.divide(np.float32(1 - side**-3) ** 0.5, np.sqrt(variance, out=variance), out=scale)
     return means, scales
 
 

@@ -29,10 +29,10 @@ class DeformableSettings:
     the whole field after it. `step` is the length of a level's first steps.
     """
 
-    iterations: tuple[int, ...] = (15, 10)
+    iterations: tuple[int, ...] = (15, 15)
     window: float = 1.5
     step_sigma: float = 2.0
-    field_sigma: float = 1.2
+    field_sigma: float = 1.0
     step: float = 0.5
 
     def __post_init__(self) -> None:

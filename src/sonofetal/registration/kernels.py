@@ -8,7 +8,7 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba import float32, uint64
+from numba import float32, int32, uint64
 
 kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 """Compiles a single-threaded function, and keeps it on disk."""
@@ -21,7 +21,7 @@ helper: Any = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
 def _between(position: Any, length: int) -> tuple:
     """The voxels below and above a position, and the share of the upper one."""
     position = min(max(float32(position), float32(0)), float32(length - 1))
-    below = np.int32(position)
+    below = int32(position)
     # Unsigned indices spare numba its test for negative ones.
     return uint64(below), uint64(min(below + 1, length - 1)), position - float32(below)
 
