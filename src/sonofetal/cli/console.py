@@ -55,7 +55,7 @@ def announce_compiling() -> None:
     from sonofetal.fusion.multi_atlas import is_compiled
 
     if not is_compiled():
-        say("The first run compiles registration and fusion, which takes about half a minute.", error=True)
+        say("The first run compiles registration and fusion, which takes some seconds.", error=True)
 
 
 def finish(results: Sequence["Result"], output: Path, *, report: bool = True) -> None:
