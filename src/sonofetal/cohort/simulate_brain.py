@@ -77,6 +77,7 @@ def _write_case(plan: _Plan, index: int, case: str) -> None:
         "age_weeks": round(age_weeks, 2),
         "anatomy": made.anatomy,
         "icv_ml": made.icv_ml,
+        "skull_wall_mm": made.skull_wall_mm,
         "scan_to_brain": None if made.scan_to_brain is None else made.scan_to_brain.tolist(),
         "eyes_mm": None if made.eyes_mm is None else made.eyes_mm.tolist(),
     }

@@ -29,8 +29,9 @@ class SimulatedScan:
     anatomy: str | None = None
     scan_to_brain: np.ndarray | None = None
     eyes_mm: np.ndarray | None = None
-    """The centres of the left and the right eye in the scan's frame, shape (2, 3)."""
+    """The centres of the left and the right eye in the scan's frame, shape (2, 3); none if hidden."""
     icv_ml: float | None = None
+    skull_wall_mm: float | None = None
 
 
 def drawn_atlas(age_weeks: float, rng: np.random.Generator) -> Atlas:
@@ -43,14 +44,14 @@ def simulate_head(atlas: Atlas, age_weeks: float, voxels: int, rng: np.random.Ge
     sweep, centre = aim_probe(0.8 * head.size_mm, voxels, rng)
     brain_to_scan = transforms.affine(_pose(rng), centre)
     medium = womb.womb(sweep, centre, head.size_mm, rng)
-    paint_body(medium, head, brain_to_scan, rng)
+    has_face = paint_body(medium, head, brain_to_scan, rng)
     womb.mottle(medium, head.size_mm, rng)
-    paint_cranium(medium, head, brain_to_scan, rng)
+    wall_mm = paint_cranium(medium, head, brain_to_scan, rng)
     scan, samples = acquire(medium, voxels, rng)
     scan_to_brain = np.linalg.inv(brain_to_scan)
     mask = Volume(head.mask(scan.grid, scan_to_brain), scan.grid)
-    eyes = transforms.apply(brain_to_scan, head.eyes_mm)
-    return SimulatedScan(scan, mask, sweep, samples, age_weeks, atlas.name, scan_to_brain, eyes, head.icv_ml)
+    eyes = transforms.apply(brain_to_scan, head.eyes_mm) if has_face else np.empty((0, 3))
+    return SimulatedScan(scan, mask, sweep, samples, age_weeks, atlas.name, scan_to_brain, eyes, head.icv_ml, wall_mm)
 
 
 def simulate_headless(age_weeks: float, voxels: int, rng: np.random.Generator) -> SimulatedScan:

@@ -88,8 +88,8 @@ class Head:
         return mask
 
 
-def paint_body(medium: Medium, head: Head, brain_to_scan: np.ndarray, rng: np.random.Generator) -> None:
-    """Paint the trunk, neck, face and eyes, in that order."""
+def paint_body(medium: Medium, head: Head, brain_to_scan: np.ndarray, rng: np.random.Generator) -> bool:
+    """Paint the trunk, neck, face and eyes, in that order. Returns whether there is a face to see."""
     size, skin, skeleton = head.size_mm, womb.soft_tissue(rng), womb.bone(rng)
     neck = transforms.rotation(rng.normal((0.15, 0, 0), (0.3, 0.2, 0.4)))
     nape = np.array([0, -0.1, -0.6])
@@ -105,7 +105,7 @@ def paint_body(medium: Medium, head: Head, brain_to_scan: np.ndarray, rng: np.ra
     spine = capsule(points, nape, nape + neck @ (0, 0, -0.6), 0.1)
     paint(skeleton, np.maximum(np.abs(spine) - 0.02, 0.03 * np.sin(points[2] * 50)))
     if rng.random() < 0.12:  # The face is often lost in shadow or pressed into the placenta.
-        return
+        return False
     points[0] = np.abs(points[0])
     face = ellipsoid(points, rng.normal((0, 0.4, -0.52), 0.02), rng.uniform(0.9, 1.1, 3) * (0.45, 0.38, 0.42))
     paint(skin, np.minimum(face, ellipsoid(points, (0, 0.78, -0.48), (0.08, 0.1, 0.13))))
@@ -115,10 +115,11 @@ def paint_body(medium: Medium, head: Head, brain_to_scan: np.ndarray, rng: np.ra
     eye = ellipsoid(points, head.eyes_mm[1] / size, growth.orbit_mm(head.age_weeks) / 2 / size)
     paint(skeleton, np.maximum(eye - rng.uniform(0, 0.03), points[1] - float(head.eyes_mm[1, 1] / size)))
     paint(womb.fluid(rng), eye)
+    return True
 
 
-def paint_cranium(medium: Medium, head: Head, brain_to_scan: np.ndarray, rng: np.random.Generator) -> None:
-    """Paint the scalp, the skull with its gaps, and the brain."""
+def paint_cranium(medium: Medium, head: Head, brain_to_scan: np.ndarray, rng: np.random.Generator) -> float:
+    """Paint the scalp, the skull with its gaps, and the brain. Returns the skull's thickness in mm."""
     size = head.size_mm
     index, points_mm = _around(medium, brain_to_scan, (0, 0, 0), 1.05 * size)
     points = head.to_atlas(points_mm)
@@ -141,6 +142,7 @@ def paint_cranium(medium: Medium, head: Head, brain_to_scan: np.ndarray, rng: np
     shell = medium.cover(distance - wall) - medium.cover(distance)
     patches = medium.noise(size * rng.uniform(0.2, 0.6), rng)[index]
     medium.paint(skull, shell * _ossified(points, patches, rng), index)
+    return wall
 
 
 def _ossified(points: np.ndarray, patches: np.ndarray, rng: np.random.Generator) -> np.ndarray:

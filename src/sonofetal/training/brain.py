@@ -33,19 +33,19 @@ RECIPES = {
     "locator": Recipe(
         Design(shape=(64, 64, 64), voxel=1 / 64, widths=(16, 32, 64, 96), segments=True, judges=False),
         brain_batches.locator_batch,
-        steps=3200,
+        steps=2800,
         time_share=0.17,
     ),
     "scorer": Recipe(
         Design(shape=(40, 40, 40), voxel=0.048, widths=(16, 48, 96, 128), segments=False, judges=True),
         brain_batches.scorer_batch,
-        steps=8000,
+        steps=6400,
         time_share=0.33,
     ),
     "refiner": Recipe(
         Design(shape=(64, 80, 64), voxel=0.028, widths=(16, 48, 96, 128), segments=True, judges=True),
         brain_batches.refiner_batch,
-        steps=7500,
+        steps=6000,
         time_share=0.5,
     ),
 }
