@@ -40,28 +40,43 @@ if TYPE_CHECKING:
     from sonofetal.models.runtime import Model as Model
     from sonofetal.placenta.segment import PlacentaSegmentation as PlacentaSegmentation
     from sonofetal.placenta.segment import segment_placenta as segment_placenta
+    from sonofetal.training.slices import train_slices as train_slices
+    from sonofetal.head.measure import HeadMeasurement as HeadMeasurement
+    from sonofetal.head.measure import measure_head as measure_head
+    from sonofetal.brain.planes import measure_brain as measure_brain
+    from sonofetal.brain.planes import standard_plane as standard_plane
+    from sonofetal.io.image import load_image as load_image
+    from sonofetal.cohort.head import run_head as run_head
+    from sonofetal.cohort.template import template as template
+    from sonofetal.cohort.crossval_brain import crossval_brain as crossval_brain
     from sonofetal.training.brain import train_brain as train_brain
     from sonofetal.training.placenta import train_placenta as train_placenta
 
 # Names load on first use, so that `--help` is quick and only training needs PyTorch.
 _MODULES = {
     "brain.align": ["align_brain"],
+    "brain.planes": ["measure_brain", "standard_plane"],
     "brain.result": ["BrainAlignment"],
     "cohort.brain": ["run_brain"],
     "cohort.convert": ["convert"],
     "cohort.crossval": ["crossval_placenta"],
+    "cohort.crossval_brain": ["crossval_brain"],
     "cohort.demo": ["demo"],
     "cohort.fuse": ["load_atlases", "run_fuse"],
+    "cohort.head": ["run_head"],
     "cohort.inspection": ["inspect"],
     "cohort.placenta": ["run_placenta"],
     "cohort.simulate_brain": ["simulate_brain"],
     "cohort.simulate_placenta": ["simulate_placenta"],
+    "cohort.template": ["template"],
     "errors": ["GeometryError", "ModelError", "ScanError", "SonofetalError", "UsageError"],
     "evaluation.results": ["evaluate"],
     "fusion.atlas": ["Atlas"],
     "fusion.multi_atlas": ["fuse"],
     "fusion.settings": ["FusionSettings"],
     "geometry": ["Grid", "Volume"],
+    "head.measure": ["HeadMeasurement", "measure_head"],
+    "io.image": ["load_image"],
     "io.labels": ["load_mask"],
     "io.loadsave": ["load", "save"],
     "io.segmentation": ["save_segmentation"],
@@ -69,6 +84,7 @@ _MODULES = {
     "placenta.segment": ["PlacentaSegmentation", "segment_placenta"],
     "training.brain": ["train_brain"],
     "training.placenta": ["train_placenta"],
+    "training.slices": ["train_slices"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

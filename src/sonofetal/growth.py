@@ -1,25 +1,80 @@
-"""Fetal size by gestational age in exact weeks. Lengths are in millimetres."""
+"""Fetal size by gestational age in exact weeks. Lengths are in millimetres.
 
-from math import log
+The head's charts are those of INTERGROWTH-21st (Papageorghiou 2014 and 2016), outer to outer.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from math import erf, exp, log, sqrt
+
+CHART_WEEKS = (14.0, 40.0)
+DATING_WEEKS = (14.0, 34.0)
+"""Later than this, the median head grows too slowly for its size to give its age."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """The mean and standard deviation, each as a function of the age and its logarithm."""
+
+    mean: Callable[[float, float], float]
+    sd: Callable[[float, float], float]
+
+    def size_mm(self, age_weeks: float, z: float = 0.0) -> float | None:
+        """The size at a z-score; None outside the chart."""
+        if not CHART_WEEKS[0] <= age_weeks <= CHART_WEEKS[1]:
+            return None
+        return self.mean(age_weeks, log(age_weeks)) + z * self.sd(age_weeks, log(age_weeks))
+
+    def z_score(self, size_mm: float, age_weeks: float) -> float | None:
+        """None outside the chart."""
+        median = self.size_mm(age_weeks)
+        return None if median is None else (size_mm - median) / self.sd(age_weeks, log(age_weeks))
+
+
+CHARTS = {
+    "hc": Chart(
+        lambda g, ln: -28.2849 + 1.69267 * g**2 - 0.397485 * g**2 * ln,
+        lambda g, ln: 1.98735 + g**3 * (0.0136772 - 0.00726264 * ln + 0.000976253 * ln**2),
+    ),
+    "bpd": Chart(
+        lambda g, ln: 5.60878 + 0.158369 * g**2 - 0.00256379 * g**3,
+        lambda g, ln: exp(0.101242 + g**3 * (0.00150557 - 0.000771535 * ln + 0.0000999638 * ln**2)),
+    ),
+    "ofd": Chart(
+        lambda g, ln: -12.4097 + 0.626342 * g**2 - 0.148075 * g**2 * ln,
+        lambda g, ln: exp(-0.880034 + g**2 * (0.0631165 - 0.0317136 * ln + 0.00408302 * ln**2)),
+    ),
+}
+
+
+def centile(z: float) -> float:
+    """From 0 to 100."""
+    return 50 * (1 + erf(z / sqrt(2)))
+
+
+def age_from_hc(hc_mm: float) -> float | None:
+    """In weeks; None outside `DATING_WEEKS`."""
+    if not 50 < hc_mm < 400:
+        return None
+    weeks = exp(0.05970 * log(hc_mm) ** 2 + 6.409e-9 * hc_mm**3 + 3.3258) / 7
+    return weeks if DATING_WEEKS[0] <= weeks <= DATING_WEEKS[1] else None
 
 
 def hc_mm(age_weeks: float, z: float = 0.0) -> float:
-    """Outer head circumference at a z-score (INTERGROWTH-21st, Papageorghiou 2014; 14-40 weeks)."""
-    g, ln = age_weeks, log(age_weeks)
-    mean = -28.2849 + 1.69267 * g**2 - 0.397485 * g**2 * ln
-    sd = 1.98735 + g**3 * (0.0136772 - 0.00726264 * ln + 0.000976253 * ln**2)
-    return mean + z * sd
-
-
-def bpd_mm(age_weeks: float) -> float:
-    """Median outer-to-outer biparietal diameter (INTERGROWTH-21st; 14-40 weeks)."""
-    return 5.60878 + 0.158369 * age_weeks**2 - 0.00256379 * age_weeks**3
+    """The head circumference at a z-score, for the simulator, whose ages lie within the chart."""
+    size = CHARTS["hc"].size_mm(age_weeks, z)
+    assert size is not None
+    return size
 
 
 def skull_wall_mm(age_weeks: float) -> float:
     """Apparent thickness of one parietal wall: outer-outer less outer-inner BPD (Wong 2018)."""
-    outer = bpd_mm(age_weeks)
+    outer = CHARTS["bpd"].mean(age_weeks, log(age_weeks))
     return outer - (0.9714153 * outer - 0.403458)
+
+
+WALL_SHARE = 0.062
+"""That wall as a share of the outer skull's mean radius. It is within 0.006 of this from 18 to 34 weeks."""
 
 
 def eye_spacing_mm(age_weeks: float) -> float:

@@ -1,4 +1,4 @@
-"""The volume method, from a scan to a `BrainAlignment`."""
+"""From a scan to a `BrainAlignment`, by either method."""
 
 from pathlib import Path
 
@@ -7,7 +7,8 @@ from sonofetal.brain.networks import Networks
 from sonofetal.brain.pose import Pose
 from sonofetal.brain.result import BrainAlignment
 from sonofetal.brain.search import find_brain
-from sonofetal.errors import ScanError
+from sonofetal.brain.slices.search import find_by_slices
+from sonofetal.errors import ScanError, UsageError
 from sonofetal.geometry import Volume, filters
 from sonofetal.geometry.masks import confined, main_regions, mask_on
 from sonofetal.geometry.prepare import prepare
@@ -15,42 +16,62 @@ from sonofetal.io.loadsave import FilePath, load, naming
 from sonofetal.models.runtime import SHIPPED, Model, open_model
 
 MIN_HEAD_PROBABILITY = 0.5
+MODEL_TASKS = {"volume": "brain", "slices": "brain-slices"}
 
 
-def align_brain(scan: Volume | FilePath, *, model: Model | FilePath | None = None) -> BrainAlignment:
-    """Extract the fetal brain from a scan in any pose, and align it to the canonical frame.
+def align_brain(
+    scan: Volume | FilePath, *, method: str = "volume", model: Model | FilePath | None = None
+) -> BrainAlignment:
+    """Extract the fetal brain from a scan, and align it to the canonical frame.
 
-    Raises `ScanError` where the command would say `refused`. `model` defaults to the shipped one.
+    The "volume" method takes any pose; "slices" needs the head imaged axially. `model` defaults to the
+    method's shipped one. Raises `ScanError` where the command would say `refused`.
     """
-    opened = open_brain_model(model)
-    if isinstance(scan, Volume):
-        with filters.one_thread():
-            return _align(scan, opened)
-    volume = load(scan)
-    with naming(Path(scan)):
-        return align_brain(volume, model=opened)
+    opened = open_brain_model(model, method)
+    if not isinstance(scan, Volume):
+        volume = load(scan)
+        with naming(Path(scan)):
+            return align_brain(volume, method=method, model=opened)
+    with filters.one_thread():
+        if method == "slices":
+            return _by_slices(scan, opened)
+        return _by_volume(scan, opened)
 
 
-def open_brain_model(model: Model | FilePath | None) -> Model:
-    return open_model(SHIPPED / "brain" if model is None else model, "brain")
+def open_brain_model(model: Model | FilePath | None, method: str = "volume") -> Model:
+    if method not in MODEL_TASKS:
+        raise UsageError(f"there is no method '{method}'. Choose from {', '.join(MODEL_TASKS)}.")
+    task = MODEL_TASKS[method]
+    return open_model(SHIPPED / task if model in (None, "shipped") else model, task)
 
 
-def _align(scan: Volume, model: Model) -> BrainAlignment:
-    no_head = ScanError(
-        "no fetal head was found. Check that it is a 3D ultrasound with the whole head in view."
-    )
+def _by_volume(scan: Volume, model: Model) -> BrainAlignment:
     finding = find_brain(Networks(model, prepare(scan)))
     brain = finding and main_regions(finding.look.probability)
     if not finding or not brain or finding.head < MIN_HEAD_PROBABILITY:
-        raise no_head
+        raise _no_head()
     probability = confined(finding.look.probability, brain, fill=True)
-    mask = mask_on(scan.grid, probability)
-    icv_ml = mask.occupied_ml()
-    if not icv_ml:
-        raise no_head
+    mask = _mask(scan, probability)
     pose = Pose.of_mask(Volume(probability.array > 0.5, probability.grid), finding.look.opinion.pose.axes)
-    doubts = checks.doubts(finding, checks.unseen_share(brain, finding.look.grey, scan.field_of_view), icv_ml)
-    flags, reasons = (*scan.flags, *doubts), (*scan.doubts, *doubts.values())
-    return BrainAlignment(
-        scan, mask, pose.scan_to_brain, icv_ml, finding.confidence, flags, reasons, model.sha256
-    )
+    doubts = checks.pose_doubts(finding) | checks.mask_doubts(brain, finding.look.grey, scan.field_of_view)
+    return BrainAlignment.of(scan, mask, pose.scan_to_brain, finding.confidence, doubts, model.sha256)
+
+
+def _by_slices(scan: Volume, model: Model) -> BrainAlignment:
+    if (finding := find_by_slices(model, scan)) is None:
+        raise _no_head()
+    mask, brain = _mask(scan, finding.probability), _mask(finding.grey, finding.probability)
+    doubts = finding.doubts | checks.mask_doubts(Volume(brain.array > 0, brain.grid), finding.grey, scan.field_of_view)
+    scan_to_brain = finding.factors.scan_to_brain
+    return BrainAlignment.of(scan, mask, scan_to_brain, finding.confidence, doubts, model.sha256, finding)
+
+
+def _mask(scan: Volume, probability: Volume) -> Volume:
+    mask = mask_on(scan.grid, probability)
+    if not mask.array.any():
+        raise _no_head()
+    return mask
+
+
+def _no_head() -> ScanError:
+    return ScanError("no fetal head was found. Check that it is a 3D ultrasound with the whole head in view.")

@@ -5,9 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from sonofetal import anatomy
+from sonofetal.brain.slices.search import SliceFinding
 from sonofetal.errors import UsageError
 from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.geometry.resample import resample
+from sonofetal.outcome import Doubted
 
 ALIGNED_FIELD_MM = (120.0, 144.0, 129.6)
 """Holds a large head at term, skull included."""
@@ -15,7 +17,7 @@ VOXEL_RANGE_MM = (0.2, 5.0)
 
 
 @dataclass(frozen=True, eq=False)
-class BrainAlignment:
+class BrainAlignment(Doubted):
     """A brain found in a scan. The fetus's left and right are unverified: headers do not settle them."""
 
     scan: Volume
@@ -30,14 +32,29 @@ class BrainAlignment:
     flags: tuple[str, ...]
     doubts: tuple[str, ...]
     model_sha256: str
+    slices: SliceFinding | None = None
+    """From the slice method: its answers for each slice, the four factors and the eye."""
+
+    @classmethod
+    def of(
+        cls,
+        scan: Volume,
+        mask: Volume,
+        scan_to_brain: np.ndarray,
+        confidence: float,
+        doubts: dict[str, str],
+        model_sha256: str,
+        slices: SliceFinding | None = None,
+    ) -> "BrainAlignment":
+        """`doubts` are reasons by flag; the scan's own are added."""
+        flags, reasons = (*scan.flags, *doubts), (*scan.doubts, *doubts.values())
+        return cls(scan, mask, scan_to_brain, mask.occupied_ml(), confidence, flags, reasons, model_sha256, slices)
 
     @property
-    def status(self) -> str:
-        return "review" if self.doubts else "ok"
-
-    @property
-    def reason(self) -> str:
-        return "; ".join(self.doubts)
+    def planes(self) -> dict[str, np.ndarray]:
+        """Estimates of the standard planes: for each, a rigid 4x4 from its own frame (z = 0) to the scan."""
+        usual = anatomy.standard_planes(anatomy.usual_landmarks_mm(self.size_mm))
+        return {name: np.linalg.inv(self.scan_to_brain) @ to_brain for name, to_brain in usual.items()}
 
     @property
     def size_mm(self) -> float:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from sonofetal import __version__
-from sonofetal.cli import brain, convert, crossval, demo, evaluate, fuse, inspect, placenta, simulate, train
+from sonofetal.cli import brain, convert, crossval, demo, evaluate, fuse, head, inspect, placenta, simulate, train
 from sonofetal.cli.console import say
 from sonofetal.errors import SonofetalError
 
@@ -17,6 +17,7 @@ for command in (
     demo.demo,
     brain.brain,
     placenta.placenta,
+    head.head,
     fuse.fuse,
     evaluate.evaluate,
     inspect.inspect,

@@ -1,26 +1,22 @@
-from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from sonofetal.cli.console import finish, progress_bars
-from sonofetal.cli.options import Output, Scans, Workers, reads_scans
-
-
-class Method(StrEnum):
-    VOLUME = "volume"
+from sonofetal.cli.options import Age, BrainMethod, Output, Scans, Scheduler, Workers, reads_scans
 
 
 @reads_scans
 def brain(
     scans: Scans,
     output: Output,
-    method: Annotated[Method, typer.Option(help="How to find the pose.")] = Method.VOLUME,
+    method: Annotated[BrainMethod, typer.Option(help="volume takes any pose; slices needs an axial scan.")] = BrainMethod.VOLUME,
+    age: Age = None,
     model: Annotated[Path | None, typer.Option(help="A model folder, in place of the shipped one.")] = None,
     voxel: Annotated[float, typer.Option(metavar="MM", help="The aligned volume's voxel size.")] = 0.6,
     scale: Annotated[bool, typer.Option("--scale", help="Remove size from the aligned volume.")] = False,
-    workers: Workers = None,
+    workers: Workers = None, scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
     """Extract, align and measure the fetal brain."""
@@ -30,10 +26,10 @@ def brain(
         results = run_brain(
             scans,
             output,
-            model=model,
+            method=method.value, model=model, age=age,
             voxel_mm=voxel,
             scale=scale,
-            workers=workers,
+            workers=workers, scheduler=scheduler,
             progress=progress,
             **reading,
         )

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from sonofetal.cli.console import announce_compiling, finish, progress_bars
-from sonofetal.cli.options import Output, Preset, Scans, Segment, Workers, reads_scans
+from sonofetal.cli.options import Output, Preset, Scans, Scheduler, Segment, Workers, reads_scans
 
 
 class Method(StrEnum):
@@ -25,7 +25,7 @@ def fuse(
         int | None, typer.Option(min=1, help="How many of the most similar atlases to fuse.")
     ] = None,
     segment: Segment = None,
-    workers: Workers = None,
+    workers: Workers = None, scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
     """Segment any structure by multi-atlas registration and label fusion."""
@@ -42,7 +42,7 @@ def fuse(
             output,
             settings=settings,
             segment=segment,
-            workers=workers,
+            workers=workers, scheduler=scheduler,
             progress=progress,
             **reading,
         )

@@ -19,11 +19,22 @@ Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The
 Workers = Annotated[
     int | None, typer.Option(help="Processes to use. By default, every core if there is work enough.")
 ]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler's workers instead.")
+]
+Age = Annotated[
+    str | None, typer.Option(help="Gestational age, as 24+3 or decimal weeks, where no manifest gives it.")
+]
 Segment = Annotated[
     str | None, typer.Option(help="The structure in each label file: a name, a value, or 'all'.")
 ]
 Seed = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Minutes = Annotated[float | None, typer.Option(help="Train for this long, in place of the recipe's steps.")]
+
+
+class BrainMethod(StrEnum):
+    VOLUME = "volume"
+    SLICES = "slices"
 
 
 class Preset(StrEnum):

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 import typer
 
 from sonofetal.cli.console import announce_compiling, finish, progress_bars
-from sonofetal.cli.options import Output, Scans, Workers, reads_scans
+from sonofetal.cli.options import Output, Scans, Scheduler, Workers, reads_scans
 
 
 @reads_scans
@@ -13,7 +13,7 @@ def placenta(
     model: Annotated[
         str | None, typer.Option(help="A folder from `sonofetal train placenta`, or 'starter'.")
     ] = None,
-    workers: Workers = None,
+    workers: Workers = None, scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
     """Segment and measure the placenta."""
@@ -22,5 +22,5 @@ def placenta(
     if model:
         announce_compiling()
     with progress_bars() as progress:
-        results = run_placenta(scans, output, model=model, workers=workers, progress=progress, **reading)
+        results = run_placenta(scans, output, model=model, workers=workers, scheduler=scheduler, progress=progress, **reading)
     finish(results, output)

@@ -1,10 +1,12 @@
 """`sonofetal convert`: any readable scan as NIfTI, with no header text."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from sonofetal.cohort.runner import Job, Outcome, run
+from sonofetal.cohort.job import Job, Outcome, Scans
+from sonofetal.cohort.runner import run
+from sonofetal.io.scan_list import find_scans
 from sonofetal.geometry import Volume
 from sonofetal.io.loadsave import FilePath, save
 from sonofetal.io.reading import ReadOptions
@@ -19,6 +21,7 @@ def convert(
     output: FilePath,
     *,
     workers: int | None = None,
+    scheduler: str | None = None,
     progress: Progress = silent,
     **reading: Any,
 ) -> list[Result]:
@@ -26,16 +29,11 @@ def convert(
 
     `reading` takes the options of `load`.
     """
-    return run(
-        Job("convert", _COLUMNS, _convert_into, {}, ReadOptions(**reading)),
-        scans,
-        Path(output),
-        workers,
-        progress,
-    )
+    job = Job("convert", _COLUMNS, Scans(ReadOptions(**reading)), _convert_into, {})
+    return run(job, find_scans(scans), output, workers, scheduler, progress)
 
 
-def _convert_into(scan: Volume, folder: Path) -> Outcome:
+def _convert_into(scan: Volume, given: Mapping[str, float], folder: Path) -> Outcome:
     for name, volume in {
         "volume": scan,
         "field_of_view": scan.field_of_view,

@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 from typing import Any
 
-from sonofetal.cohort.runner import in_parallel
+from sonofetal.cohort.workers import in_parallel
 from sonofetal.errors import UsageError
 from sonofetal.evaluation.crossval import summarise
 from sonofetal.io.atomic import write_json, write_text

@@ -5,11 +5,11 @@ from pathlib import Path
 from scipy import ndimage
 
 from sonofetal.geometry import Volume
-from sonofetal.io.atomic import write_bytes
+from sonofetal.io.atomic import write_files
 from sonofetal.io.loadsave import save
 from sonofetal.io.results import MASK
 from sonofetal.io.segmentation import save_segmentation
-from sonofetal.report.planes import PLANES_PICTURE, SCAN_PLANES, draw_planes
+from sonofetal.report.planes import SCAN_PLANES, draw_planes
 
 
 def write_mask_files(folder: Path, scan: Volume, labels: Volume, probability: Volume, name: str) -> None:
@@ -20,7 +20,4 @@ def write_mask_files(folder: Path, scan: Volume, labels: Volume, probability: Vo
     tight = labels.cropped(labels.occupied_box(1))
     inside = Volume(tight.array != 0, tight.grid)
     centre = tight.grid.to_world(ndimage.center_of_mass(inside.array))
-    write_bytes(
-        folder / PLANES_PICTURE,
-        draw_planes(scan, inside, SCAN_PLANES, centre, 1.8 * tight.grid.extent_mm.max()),
-    )
+    write_files(folder, draw_planes(scan, inside, SCAN_PLANES, centre, 1.8 * tight.grid.extent_mm.max()))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from sonofetal.cohort.runner import in_parallel
+from sonofetal.cohort.workers import in_parallel
 from sonofetal.errors import UsageError
 from sonofetal.geometry import Volume
 from sonofetal.io.atomic import write_text

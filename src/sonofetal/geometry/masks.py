@@ -1,7 +1,7 @@
 """From a map of probabilities to a mask."""
 
 import numpy as np
-from scipy import ndimage
+from scipy import ndimage, spatial
 
 from sonofetal.geometry.grid import Grid
 from sonofetal.geometry.resample import resample
@@ -46,3 +46,25 @@ def mask_on(grid: Grid, probability: Volume) -> Volume:
         box = grid.box_around(np.concatenate([rim + margin for margin in margins]))
         mask[box] = resample(probability, grid.cropped(box)).array > 0.5
     return Volume(mask, grid)
+
+
+def within_hull(lit: np.ndarray) -> np.ndarray:
+    """The convex hull of a boolean volume; all false if it is flat or empty.
+
+    Of all that is not background, it stands for the field of view where a file gives none: a hull bridges
+    shadows and fluid, which can be as black as the outside.
+    """
+    i, j = np.nonzero(lit.any(axis=2))
+    first, last = lit.argmax(axis=2)[i, j], lit.shape[2] - 1 - lit[..., ::-1].argmax(axis=2)[i, j]
+    ends = np.concatenate([np.stack([i, j, first - 0.5], axis=1), np.stack([i, j, last + 0.5], axis=1)])
+    if not i.size or np.linalg.matrix_rank(ends - ends[0]) < 3:
+        return np.zeros_like(lit)
+    faces = spatial.ConvexHull(ends).equations.astype(np.float32)
+    # Each face bounds a column from above or below. One that stands upright admits all of it or none.
+    slopes = np.where(np.abs(faces[:, 2]) < 1e-6, np.float32(1e-6), faces[:, 2])
+    columns, depths, inside = np.arange(lit.shape[1], dtype=np.float32), np.arange(lit.shape[2]), lit.copy()
+    for row, plane in enumerate(inside):
+        bounds = (1e-3 - faces[:, 3] - row * faces[:, 0] - columns[:, None] * faces[:, 1]) / slopes
+        low, high = bounds[:, slopes < 0].max(axis=1), bounds[:, slopes > 0].min(axis=1)
+        plane |= (depths >= low[:, None]) & (depths <= high[:, None])
+    return inside

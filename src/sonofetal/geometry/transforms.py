@@ -31,6 +31,11 @@ def is_rigid(matrix: np.ndarray) -> bool:
     return bool(np.allclose(linear @ linear.T, np.eye(3), atol=5e-3) and np.linalg.det(linear) > 0)
 
 
+def plane_equation(plane_to_world: np.ndarray) -> np.ndarray:
+    """a, b, c and d of `ax + by + cz + d = 0`, with a unit normal, for the plane z = 0 of a rigid frame."""
+    return np.linalg.inv(plane_to_world)[2]
+
+
 def rotation(vector: ArrayLike) -> np.ndarray:
     """The 3x3 rotation about `vector` by its length in radians."""
     return Rotation.from_rotvec(np.array(vector, dtype=float)).as_matrix()

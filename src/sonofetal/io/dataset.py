@@ -27,11 +27,24 @@ class Truth(BaseModel):
     age_weeks: float | None = None
     anatomy: str | None = None
     site: str | None = None
+    eyes_mm: list[tuple[float, float, float]] | None = None
+    """The centres of the eyes that the scan shows, in its own frame. None says that nobody looked."""
+    skull_wall_mm: float | None = None
+    hc_mm: float | None = None
+    bpd_mm: float | None = None
+    ofd_mm: float | None = None
+    planes: dict[str, tuple[float, float, float, float]] | None = None
+    """Each standard plane's equation in the scan's frame."""
 
     @property
     def headless(self) -> bool:
         """A `scan_to_brain` that is given as null says that the scan has no head."""
         return "scan_to_brain" in self.model_fields_set and self.scan_to_brain is None
+
+    @property
+    def eyes(self) -> np.ndarray | None:
+        """`eyes_mm` as an array of shape (n, 3)."""
+        return None if self.eyes_mm is None and not self.headless else np.reshape(self.eyes_mm or [], (-1, 3))
 
     @property
     def group(self) -> str | None:
@@ -70,8 +83,13 @@ class LabelledScan:
         return truth
 
 
-def find_dataset(source: FilePath) -> list[LabelledScan]:
+Dataset = FilePath | list[LabelledScan]
+
+
+def find_dataset(source: Dataset) -> list[LabelledScan]:
     """A folder that holds a `dataset.csv` is read through it: that says whose scan is whose."""
+    if isinstance(source, list):
+        return source
     source = Path(source)
     source = source / DATASET_MANIFEST if (source / DATASET_MANIFEST).is_file() else source
     return _from_manifest(source) if source.is_file() else _from_folder(source)
@@ -92,10 +110,10 @@ def data_kind(scans: Iterable[LabelledScan]) -> Literal["simulated", "real", "mi
 
 def _from_manifest(path: Path) -> list[LabelledScan]:
     rows = read_manifest(path)
-    cases, scans = unique_names([Case(stem(image), image) for row in rows if (image := row.path("file"))]), []
+    cases, scans = unique_names([Case(stem(row.file), row.file) for row in rows]), []
     for row, case in zip(rows, cases, strict=True):
         if (label := row.path("label")) is None:
-            raise UsageError(f"{path}, line {row.line}: no label. A dataset needs a filled 'label' column.")
+            raise UsageError(f"{row.place}: no label. A dataset needs a filled 'label' column.")
         scans.append(LabelledScan(case.name, case.path, label, row.path("pose"), row.cells))
     return scans
 

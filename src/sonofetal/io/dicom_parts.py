@@ -64,8 +64,8 @@ def pixel_size_mm(dataset: Dataset) -> tuple[float, float] | None:
     )
 
 
-def grey_frames(dataset: Dataset, indices: Sequence[int] | None = None) -> np.ndarray:
-    """Decoded frames `[frame, row, column]`, bright where echoes are strong."""
+def grey_frames(dataset: Dataset, indices: Sequence[int] | None = None, *, colour: bool = False) -> np.ndarray:
+    """Decoded frames `[frame, row, column]`, bright where echoes are strong. `colour` admits screenshots."""
     shape = (frame_count(dataset), int(dataset.Rows), int(dataset.Columns))
     check_size(shape[::-1])
     syntax = dataset.file_meta.TransferSyntaxUID
@@ -75,7 +75,7 @@ def grey_frames(dataset: Dataset, indices: Sequence[int] | None = None) -> np.nd
         if syntax in _ITK_SYNTAXES:
             # ITK applies the palette, inversion and rescaling itself.
             decoded = sitk.GetArrayFromImage(sitk.ReadImage(str(dataset.filename), imageIO="GDCMImageIO"))
-            return _grey(decoded.reshape(*shape, -1), indices)
+            return _grey(decoded.reshape(*shape, -1), indices, colour)
         array = pixels.pixel_array(dataset, allow_excess_frames=False)
     except (RuntimeError, NotImplementedError):
         raise ScanError(
@@ -83,16 +83,18 @@ def grey_frames(dataset: Dataset, indices: Sequence[int] | None = None) -> np.nd
         ) from None
     if dataset.PhotometricInterpretation == "PALETTE COLOR":
         array = pixels.apply_color_lut(array, dataset)
-    array = _grey(array.reshape(*shape, -1), indices)
+    array = _grey(array.reshape(*shape, -1), indices, colour)
     if dataset.PhotometricInterpretation == "MONOCHROME1":
         array = ~array if dataset.PixelRepresentation else (2**dataset.BitsStored - 1) - array
     slope, intercept = float(dataset.get("RescaleSlope") or 1), float(dataset.get("RescaleIntercept") or 0)
     return array if (slope, intercept) == (1, 0) else array * np.float32(slope) + np.float32(intercept)
 
 
-def _grey(frames: np.ndarray, indices: Sequence[int] | None) -> np.ndarray:
-    """The chosen frames of `[frame, row, column, channel]`, whose channels must agree."""
+def _grey(frames: np.ndarray, indices: Sequence[int] | None, colour: bool) -> np.ndarray:
+    """The chosen frames of `[frame, row, column, channel]`."""
     chosen = frames if indices is None else frames[list(indices)]
+    if colour:
+        return chosen.mean(axis=3, dtype=np.float32)
     if chosen.shape[3] > 1 and np.ptp(chosen, axis=3).max() > 0.02 * chosen.max():
         raise ScanError("it is in colour, as screenshots are. Export the grey 3D volume.", "DICOM screenshot")
     return chosen[..., 0]

@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,22 +12,32 @@ from sonofetal.errors import UsageError
 MANIFEST_SUFFIXES = (".csv", ".tsv")
 MAX_BYTES = 50_000_000
 _ALIASES = {
-    "filename": "file",
-    "file_name": "file",
-    "path": "file",
-    "image": "file",
-    "scan": "file",
-    "mask": "label",
+    "file": r"files|(file|image|scan)_?(name|path|file)|path|image|scan",
+    "label": r"labels|mask",
 }
+_OWN_COLUMNS = ("file", "woman", "visit", "age", "label", "pose")
 
 
 @dataclass(frozen=True)
 class Row:
-    """`cells` are keyed by lower-case column name."""
-
     manifest: Path
     line: int
     cells: dict[str, str]
+    """By the column's name in lower case, with `_` between its words."""
+    headings: dict[str, str]
+    """Each of those names as it goes into a table of results: as the user wrote it, unless it is ours."""
+
+    @property
+    def place(self) -> str:
+        return f"{self.manifest}, line {self.line}"
+
+    @property
+    def passed_on(self) -> dict[str, str]:
+        return {self.headings[name]: text for name, text in self.cells.items() if name != "file"}
+
+    @property
+    def file(self) -> Path:
+        return self.path("file") or self.manifest
 
     def path(self, column: str) -> Path | None:
         """The path in a cell, taken from the manifest's folder; None if the cell is empty."""
@@ -48,37 +59,44 @@ def read_manifest(path: Path) -> list[Row]:
     header, records = max(tables, key=lambda table: len(table[0]))
     if not header:
         raise UsageError(f"{path}: no column is named 'file'. Add a header row that has one.")
-    if repeated := [name for name in header if name and header.count(name) > 1]:
+    names = _names(header)
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise UsageError(f"{path}: two columns mean '{repeated[0]}'. Rename or remove one.")
+    headings = {name: name if name in _OWN_COLUMNS else text for name, text in zip(names, header, strict=True)}
     rows = []
     for line, cells in records:
-        row = Row(path, line, dict(zip(header, cells, strict=False)))
-        if any(cells[len(header) :]):
-            raise UsageError(
-                f"{path}, line {line}: more cells than columns. Put quotes round cells with a separator."
-            )
-        if not row.cells.get("file"):
-            raise UsageError(f"{path}, line {line}: the 'file' cell is empty. Fill it in or delete the row.")
+        filled = zip(names, cells + [""] * len(names), strict=False)
+        row = Row(path, line, {name: text for name, text in filled if name}, headings)
+        if any(cells[len(names) :]):
+            raise UsageError(f"{row.place}: more cells than columns. Put quotes round cells with a separator.")
+        if not row.cells["file"]:
+            raise UsageError(f"{row.place}: the 'file' cell is empty. Fill it in or delete the row.")
         rows.append(row)
     if not rows:
         raise UsageError(f"{path}: it lists no scans. Add a row for each under the header.")
     return rows
 
 
+def _names(header: list[str]) -> list[str]:
+    names = [re.sub(r"\W+", "_", cell.lower()).strip("_") or cell for cell in header]
+    for name, aliases in _ALIASES.items():
+        if name not in names:
+            names = [name if re.fullmatch(aliases, other) else other for other in names]
+    return names
+
+
 def _table(text: str, separator: str) -> tuple[list[str], list[tuple[int, list[str]]]]:
-    """The header's names and the numbered rows below it, if the text is read with this separator."""
+    """The header's cells and the numbered rows below it, if the text is read with this separator."""
     reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     header: list[str] = []
-    records = []
+    records: list[tuple[int, list[str]]] = []
     for record in reader:
         cells = [cell.strip() for cell in record]
-        names = [re.sub(r"[\s-]+", "_", cell.lower()) for cell in cells]
-        if "file" not in names:
-            names = [_ALIASES.get(name, name) for name in names]
-        elif "label" not in names:
-            names = ["label" if name == "mask" else name for name in names]
-        if not header and "file" in names:
-            header = names
-        elif header and any(cells) and names != header:
+        # A title of one cell may happen to read like a header; the real one then follows with more.
+        if not records and sum(map(bool, cells)) > sum(map(bool, header)) and "file" in _names(cells):
+            header = cells
+        elif header and any(cells) and cells != header:
             records.append((reader.line_num, cells))
+    while header and not header[-1]:
+        header.pop()
     return header, records

@@ -10,7 +10,7 @@ from sonofetal.errors import UsageError
 
 FORMAT_VERSION = 1
 RESULTS_TABLE, RESULT_FILE, REPORT_FILE = "results.csv", "result.json", "report.html"
-BRAIN_MASK, MASK = "brain_mask.nii.gz", "mask.nii.gz"
+BRAIN_MASK, MASK, ALIGNED, STACK_FILE = "brain_mask.nii.gz", "mask.nii.gz", "aligned.nii.gz", "slices.npz"
 
 
 class Result(BaseModel):
@@ -25,9 +25,14 @@ class Result(BaseModel):
     command: str
     source: str
     """The scan's path, from the results folder."""
+    manifest: dict[str, str] = {}
+    """The other cells of the scan's row."""
     files: list[str] = []
+    checksums: dict[str, int] = {}
+    """Each file's CRC-32, which tells whether the user has edited it."""
     fingerprint: str
-    """Of the scan's size and date, the options, the model and the version: what a result depends on."""
+    """Of the scan's size and date, the options, the model and the version: what a result depends on.
+    It is empty where the next run should try again."""
     format_version: int = FORMAT_VERSION
     versions: dict[str, str]
 

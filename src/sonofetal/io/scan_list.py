@@ -3,14 +3,14 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from sonofetal.errors import UsageError
 from sonofetal.io.dicom_planes import find_series
 from sonofetal.io.loadsave import FilePath
-from sonofetal.io.manifest import MANIFEST_SUFFIXES, read_manifest
+from sonofetal.io.manifest import MANIFEST_SUFFIXES, Row, read_manifest
 from sonofetal.io.results import REPORT_FILE, RESULT_FILE, RESULTS_TABLE
 
 _EXTENSIONS = re.compile(r"(\.seg)?\.[a-z][a-z0-9]{0,4}(\.gz)?$", re.IGNORECASE)
@@ -30,7 +30,7 @@ _NOT_SCANS = (
     ".label",
     "dicomdir",
 )
-_DETACHED_VOXELS = (".raw", ".zraw", ".raw.gz")
+_HEADERS, _DETACHED_VOXELS = (".mhd", ".nhdr"), (".raw", ".zraw", ".raw.gz")
 
 
 @dataclass(frozen=True)
@@ -39,6 +39,19 @@ class Case:
     path: Path
     parts: tuple[Path, ...] = ()
     """All the files of a series of DICOM slices; `path` is the first."""
+    row: Row | None = None
+    given: Mapping[str, float] = field(default_factory=dict)
+    """What the user says of this scan that its result depends on, such as `age_weeks`."""
+
+    def giving(self, **values: float | None) -> "Case":
+        known = {name: value for name, value in values.items() if value is not None}
+        return replace(self, given={**self.given, **known})
+
+    def files(self) -> list[Path]:
+        """Those that exist, of all that the scan is read from."""
+        detached = (self.path.with_suffix(end) for end in _DETACHED_VOXELS * self.path.name.lower().endswith(_HEADERS))
+        paths = self.parts or (sorted(self.path.iterdir()) if self.path.is_dir() else (self.path, *detached))
+        return [path for path in paths if os.access(path, os.F_OK)]
 
     @property
     def folder(self) -> Path:
@@ -52,9 +65,10 @@ def stem(path: Path) -> str:
     return _EXTENSIONS.sub("", path.name).strip(". ") or "scan"
 
 
-def find_scans(sources: FilePath | Sequence[FilePath]) -> list[Case]:
-    """Each scan once, in the order given, and by name within a folder."""
+def find_scans(sources: FilePath | Sequence[FilePath], *, volumes: bool = True) -> list[Case]:
+    """Each scan once, in the order given, and by name within a folder. Only `volumes` have several files."""
     paths: list[Path] = []
+    rows: dict[Path, Row] = {}
     for source in map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources):
         if source.is_dir():
             found = list(files_under(source / "imagesTr" if (source / "imagesTr").is_dir() else source))
@@ -62,12 +76,22 @@ def find_scans(sources: FilePath | Sequence[FilePath]) -> list[Case]:
                 raise UsageError(f"{source}: there are no scans in this folder. Check the path.")
             paths += found
         elif source.suffix.lower() in MANIFEST_SUFFIXES:
-            paths += [path for row in read_manifest(source) if (path := row.path("file"))]
+            for row in read_manifest(source):
+                paths.append(row.file)
+                if (first := rows.setdefault(_identity(row.file), row)).passed_on != row.passed_on:
+                    raise UsageError(f"{row.place}: its file is on line {first.line} too, with other cells. Delete one.")
         elif source.exists():
             paths.append(source)
         else:
             raise UsageError(f"{source}: no such file or folder. Check the path.")
-    return gather_cases(list({path.parent.resolve() / path.name: path for path in paths}.values()))
+    paths = list({_identity(path): path for path in paths}.values())
+    cases = gather_cases(paths) if volumes else unique_names([Case(stem(path), path) for path in paths])
+    return [replace(case, row=rows.get(_identity(case.path))) for case in cases]
+
+
+def _identity(path: Path) -> Path:
+    """Two links to one file are two scans, but two ways to one folder are not."""
+    return path.parent.resolve() / path.name
 
 
 def files_under(folder: Path) -> Iterator[Path]:
@@ -77,7 +101,7 @@ def files_under(folder: Path) -> Iterator[Path]:
         folders[:] = sorted(
             name for name in folders if name not in results and not name.startswith((".", "__MACOSX"))
         )
-        has_header = any(name.lower().endswith((".mhd", ".nhdr")) for name in names)
+        has_header = any(name.lower().endswith(_HEADERS) for name in names)
         skipped = _NOT_SCANS + _DETACHED_VOXELS * has_header
         yield from (
             Path(parent, n)

@@ -2,22 +2,29 @@
 
 import csv
 import io
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from sonofetal.io.atomic import write_text
 
+_FORMULA = re.compile(r"\s*(?!-\d*[.,]?\d+\Z)[-=+@]")
+
 
 def write_table(path: Path, columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> None:
-    """A missing value is an empty cell. Text that would run as a formula gets an apostrophe in front."""
+    write_text(path, table_text(columns, rows))
+
+
+def table_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(columns)
-    writer.writerows([_as_text(row.get(column)) for column in columns] for row in rows)
-    write_text(path, text.getvalue())
+    writer.writerow(map(as_cell, columns))
+    writer.writerows([as_cell(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue()
 
 
-def _as_text(value: object) -> object:
-    return (
-        f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
-    )
+def as_cell(value: object) -> str:
+    """A missing value is an empty cell. Text that would run as a formula gets an apostrophe in front."""
+    if value is None:
+        return ""
+    return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else str(value)

@@ -13,7 +13,8 @@ class Design(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["volume", "slices"] = "volume"
+    kind: Literal["volume", "slices", "multitask"] = "volume"
+    """A U-Net, the network of Oguz 2018, or that of Namburete 2018."""
     shape: tuple[int, ...]
     voxel: PositiveFloat
     """The input's voxel, in brain sizes or, for other structures, in millimetres."""
@@ -22,6 +23,10 @@ class Design(BaseModel):
     segments: bool = True
     judges: bool = False
     skips: bool = True
+    kernel: int = 3
+    batch_norm: bool = True
+    tasks: tuple[str, ...] = ()
+    """A multi-task network's outputs, in order."""
 
 
 class Network(BaseModel):

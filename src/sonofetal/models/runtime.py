@@ -81,12 +81,13 @@ def open_model(model: Model | str | os.PathLike[str], task: str) -> Model:
         model = _opened(folder, tuple((path.stat().st_size, path.stat().st_mtime_ns) for path in files))
     if model.description.task != task:
         raise ModelError(
-            f"{model.folder}: not a {task} model. Give a folder made by `sonofetal train {task}`."
+            f"{model.folder}: not a {task} model but a {model.description.task} one. "
+            "Give a folder trained for this command and --method."
         )
     return model
 
 
-@lru_cache(maxsize=2)
+@lru_cache(maxsize=4)
 def _opened(folder: Path, stamps: tuple[tuple[int, int], ...]) -> Model:
     return Model(folder)
 

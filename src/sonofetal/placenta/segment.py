@@ -10,6 +10,7 @@ from sonofetal.geometry import Volume, filters
 from sonofetal.geometry.masks import interpolated
 from sonofetal.io.loadsave import FilePath, load, naming
 from sonofetal.models.runtime import Model
+from sonofetal.outcome import Doubted
 from sonofetal.placenta import checks
 from sonofetal.placenta.forest import Forest
 from sonofetal.placenta.model import is_starter, open_placenta_model, parts_of
@@ -19,7 +20,7 @@ from sonofetal.placenta.working import Working, to_working
 
 
 @dataclass(frozen=True, eq=False)
-class PlacentaSegmentation:
+class PlacentaSegmentation(Doubted):
     mask: Volume
     """On the scan's grid, as uint8 0 or 1."""
     probability: Volume
@@ -34,14 +35,6 @@ class PlacentaSegmentation:
     flags: tuple[str, ...]
     doubts: tuple[str, ...]
     model_sha256: str = ""
-
-    @property
-    def status(self) -> str:
-        return "review" if self.doubts else "ok"
-
-    @property
-    def reason(self) -> str:
-        return "; ".join(self.doubts)
 
 
 def segment_placenta(scan: Volume | FilePath, model: Model | FilePath | None = None) -> PlacentaSegmentation:

@@ -1,19 +1,18 @@
-"""Three planes through a scan, with a mask's outline."""
+"""Three stacks of slices through a scan, with a mask's outline."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from io import BytesIO
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
-from scipy import ndimage
+from PIL import Image
 
 from sonofetal.geometry import Grid, Volume
 from sonofetal.geometry.resample import resample
+from sonofetal.report import drawing
 
 PLANES_PICTURE = "planes.jpg"
-_PIXELS, _GAP = 300, 4
-_OUTLINE, _INK = (255, 200, 40), (235, 235, 235)
+SLICES = 9
+_PIXELS, _STEP_SHARE = 224, 1 / 15
 
 
 @dataclass(frozen=True)
@@ -41,41 +40,37 @@ SCAN_PLANES = (
 
 def draw_planes(
     scan: Volume, mask: Volume, planes: Sequence[Plane], centre_mm: np.ndarray, field_mm: float
-) -> bytes:
-    """A JPEG of square planes side by side, each `field_mm` wide and through `centre_mm`."""
-    pixel_mm, black = field_mm / _PIXELS, float(scan.array.min())
-    grids = [_plane_grid(plane, centre_mm, pixel_mm) for plane in planes]
-    greys = np.stack([resample(scan, grid, fill=black).array[..., 0] for grid in grids]) - black
-    white = np.percentile(greys[greys > 0], 99.7) if greys.any() else 1.0
-    sheet = Image.new("RGB", (len(planes) * (_PIXELS + _GAP) - _GAP, _PIXELS), (40, 40, 40))
-    for number, (plane, grid, grey) in enumerate(zip(planes, grids, greys, strict=True)):
-        pixels = np.repeat(np.clip(grey / white * 255, 0, 255).astype(np.uint8)[..., None], 3, axis=2)
-        inside = resample(mask, grid).array[..., 0] >= 0.5
-        pixels[inside & ~ndimage.binary_erosion(inside)] = _OUTLINE
-        sheet.paste(_labelled(Image.fromarray(pixels), plane, pixel_mm), (number * (_PIXELS + _GAP), 0))
-    content = BytesIO()
-    sheet.save(content, "JPEG", quality=88, subsampling=0)
-    return content.getvalue()
+) -> dict[str, bytes]:
+    """The viewer's two pictures, and one of the middle slices with their outline. Tiles are `field_mm` wide."""
+    grids = [_stack_grid(plane, centre_mm, field_mm) for plane in planes]
+    near = scan.cropped(scan.grid.box_around(np.concatenate([grid.corners_mm for grid in grids])))
+    black, tight = float(near.array.min()), mask.cropped(mask.occupied_box(1))
+    greys = drawing.toned(np.stack([resample(near, grid, fill=black).array for grid in grids]))
+    sheet = Image.fromarray(greys.reshape(len(planes) * _PIXELS, -1))
+    outlines = np.zeros(greys.shape, np.uint8)
+    for number, (plane, grid) in enumerate(zip(planes, grids, strict=True)):
+        box = grid.box_around(tight.grid.corners_mm)
+        inside = resample(tight, grid.cropped(box)).array >= 0.5
+        outlines[number][box] = drawing.edge(inside.swapaxes(1, 2)).swapaxes(1, 2)
+        marks = drawing.label(Image.new("RGBA", (_PIXELS,) * 2), plane.title, field_mm / _PIXELS, plane.marks)
+        ink, cover = marks.convert("L"), marks.getchannel("A")
+        for column in range(SLICES):
+            sheet.paste(ink, (column * _PIXELS, number * _PIXELS), cover)
+    overlay = Image.fromarray(outlines.reshape(len(planes) * _PIXELS, -1))
+    overlay.putpalette([0, 0, 0, *drawing.OUTLINE])
+    overlay.info["transparency"] = 0
+    middle = np.hstack(np.asarray(sheet).reshape(greys.shape)[:, :, SLICES // 2])[..., None].repeat(3, axis=2)
+    middle[np.hstack(outlines[:, :, SLICES // 2]) > 0] = drawing.OUTLINE
+    return {
+        drawing.SLICES_PICTURE: drawing.jpeg(sheet),
+        drawing.OUTLINE_PICTURE: drawing.png(overlay),
+        PLANES_PICTURE: drawing.jpeg(Image.fromarray(middle)),
+    }
 
 
-def _plane_grid(plane: Plane, centre_mm: np.ndarray, pixel_mm: float) -> Grid:
-    """Indexed `[row, column, 0]`."""
+def _stack_grid(plane: Plane, centre_mm: np.ndarray, field_mm: float) -> Grid:
+    """Indexed `[row, slice, column]`, so that its array is a row of tiles."""
     to_world = np.eye(4)
-    to_world[:3] = np.stack(
-        [np.negative(plane.up), plane.right, np.cross(plane.right, plane.up), centre_mm], axis=1
-    )
-    return Grid.centred((_PIXELS, _PIXELS, 1), pixel_mm).moved(to_world)
-
-
-def _labelled(picture: Image.Image, plane: Plane, pixel_mm: float) -> Image.Image:
-    pen, font, last = ImageDraw.Draw(picture), ImageFont.load_default(12), _PIXELS - 6
-    bar_mm = 10 ** np.floor(np.log10(pixel_mm * _PIXELS / 3))
-    pen.line([(last - bar_mm / pixel_mm, last), (last, last)], _INK, 2)
-    for text, place, anchor in (
-        (plane.title, (6, last), "ls"),
-        (f"{bar_mm:g} mm", (last, last - 5), "rs"),
-        (plane.marks[0], (_PIXELS / 2, 4), "mt"),
-        (plane.marks[1], (last, _PIXELS / 2), "rm"),
-    ):
-        pen.text(place, text, _INK, font, anchor, stroke_width=1, stroke_fill="black")
-    return picture
+    to_world[:3] = np.stack([np.negative(plane.up), np.cross(plane.right, plane.up), plane.right, centre_mm], axis=1)
+    steps = field_mm * np.array([1 / _PIXELS, _STEP_SHARE, 1 / _PIXELS])
+    return Grid.centred((_PIXELS, SLICES, _PIXELS), steps).moved(to_world)

@@ -9,6 +9,7 @@ from sonofetal.anatomy import BrainLabel, size_mm
 from sonofetal.errors import ScanError
 from sonofetal.geometry import Grid, Volume, filters, transforms
 from sonofetal.geometry.resample import resample, resample_labels
+from sonofetal.simulate.landmarks import find_landmarks
 
 GRID = Grid.centred((112, 132, 124), 0.015, (0, 0, -0.04))
 """In the canonical frame, in units of brain size."""
@@ -25,6 +26,7 @@ class Atlas:
     """Near 1 within the cerebellum and fading around it: where the tentorium and cisterna magna are."""
     width: float
     length: float
+    landmarks: np.ndarray
 
     @classmethod
     def from_labels(cls, name: str, volume: Volume) -> "Atlas":
@@ -50,4 +52,5 @@ class Atlas:
         step = float(GRID.spacing_mm[0])
         width, length = (float(inside.any(axis=others).sum()) * step for others in ((1, 2), (0, 2)))
         nearness = filters.blur(labels == BrainLabel.CEREBELLUM, 4)
-        return cls(name, labels, filters.blur(steps, 0.8) * step, nearness, width, length)
+        landmarks = find_landmarks(Volume(labels, GRID))
+        return cls(name, labels, filters.blur(steps, 0.8) * step, nearness, width, length, landmarks)

@@ -7,7 +7,7 @@ from sonofetal.geometry import Volume
 
 
 def find_landmarks(labels: Volume) -> np.ndarray:
-    """The points of `anatomy.LANDMARKS`, shape (4, 3), each on the mid-sagittal plane.
+    """The cavum, thalami, atria and cerebellum, shape (4, 3), each on the mid-sagittal plane.
 
     `labels` is in the canonical frame, in units of brain size. A structure that it lacks gives NaN.
     """

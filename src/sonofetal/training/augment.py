@@ -45,6 +45,15 @@ def augment(
     return grey.astype(np.float32, copy=False)
 
 
+def paint_screen_marks(grey: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Sometimes, small bright strokes on a flat view, like calipers and lettering."""
+    if rng.random() < 0.15:
+        grey, ink = grey.copy(), rng.uniform(0.6, 1.5)
+        for x, y, width, height in rng.integers((0, 0, 1, 1), (*grey.shape[:2], 4, 4), (rng.integers(25), 4)):
+            grey[x : x + width, y : y + height] = ink
+    return grey
+
+
 def paint_decoy(
     grey: np.ndarray, size_voxels: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ import numpy as np
 from sonofetal.brain.align import open_brain_model
 from sonofetal.errors import UsageError
 from sonofetal.geometry.filters import one_thread
-from sonofetal.io.dataset import data_kind, find_dataset
+from sonofetal.io.dataset import Dataset, data_kind, find_dataset
 from sonofetal.io.loadsave import FilePath
 from sonofetal.models.description import Design, TrainingData
 from sonofetal.models.runtime import Model
@@ -24,7 +24,7 @@ from sonofetal.training.model_folder import claim, start_network, write_model
 @dataclass(frozen=True)
 class Recipe:
     design: Design
-    make_batch: Callable[[brain_batches.Examples, Design, np.random.Generator], brain_batches.Batch]
+    make_batch: Callable[[brain_batches.Examples, Design, np.random.Generator], loop.Batch]
     steps: int
     time_share: float
 
@@ -55,7 +55,7 @@ _FINE_TUNING = 0.2
 
 
 def train_brain(
-    dataset: FilePath,
+    dataset: Dataset,
     output: FilePath,
     *,
     start_from: Model | FilePath | None = None,
@@ -75,7 +75,7 @@ def train_brain(
         raise UsageError(f"there is no network '{min(unknown)}'. Choose from {', '.join(RECIPES)}.")
     loop.check_minutes(minutes)
     folder, scans = Path(output), find_dataset(dataset)
-    base = None if start_from is None else open_brain_model(None if start_from == "shipped" else start_from)
+    base = None if start_from is None else open_brain_model(start_from)
     work = claim(
         folder, scans, {"from": base and base.sha256, "minutes": minutes, "seed": seed, "segment": segment}
     )

@@ -11,8 +11,8 @@ from sonofetal.geometry import Volume, transforms
 from sonofetal.geometry.prepare import normalise
 from sonofetal.models.description import Design
 from sonofetal.training.augment import augment, paint_decoy
+from sonofetal.training.loop import Batch, stack
 
-Batch = dict[str, np.ndarray]
 _STRIPPED_SHARE = 0.35
 _MISSED_SHARE = 0.08
 _MIRROR = np.diag([-1.0, 1, 1])
@@ -27,6 +27,7 @@ class Example:
     working: Volume
     mask: Volume | None
     pose: Pose | None
+    eyes_mm: np.ndarray | None = None
 
 
 Examples = Sequence[Callable[[], Example]]
@@ -55,7 +56,7 @@ def locator_batch(examples: Examples, design: Design, rng: np.random.Generator) 
         samples.append(
             {"view": transforms.turn_array(grey, symmetry), "mask": transforms.turn_array(mask, symmetry)}
         )
-    return _stack(samples)
+    return stack(samples)
 
 
 def scorer_batch(examples: Examples, design: Design, rng: np.random.Generator) -> Batch:
@@ -73,7 +74,7 @@ def scorer_batch(examples: Examples, design: Design, rng: np.random.Generator) -
                 turns = _LONG_AXIS_TURNS if rng.random() < 0.6 else transforms.CUBE_ROTATIONS[1:]
                 samples.append(_judged(example, pose, {"view": grey}, rng.choice(turns), rng))
     # oneDNN builds new kernels for each batch size, so the size is kept fixed.
-    return _stack([samples[n % len(samples)] for n in range(32)])
+    return stack([samples[n % len(samples)] for n in range(32)])
 
 
 def refiner_batch(examples: Examples, design: Design, rng: np.random.Generator) -> Batch:
@@ -89,7 +90,7 @@ def refiner_batch(examples: Examples, design: Design, rng: np.random.Generator) 
         smoothed = views.smoothed_for(example.working, design, pose)
         grey, mask = _cut(example, smoothed, design, pose, rng.random() < _STRIPPED_SHARE, rng)
         samples.append(_judged(example, pose, {"view": grey, "mask": mask}, np.eye(3), rng))
-    return _stack(samples)
+    return stack(samples)
 
 
 def _aim(example: Example, rng: np.random.Generator) -> tuple[Example, Pose]:
@@ -141,9 +142,3 @@ def _judged(example: Example, pose: Pose, arrays: Batch, turn: np.ndarray, rng: 
         turn, correction = turn @ _MIRROR, correction * MIRRORED_CORRECTION
     turned = {name: transforms.turn_array(array, turn) for name, array in arrays.items()}
     return turned | {"correction": correction, "head": np.array(example.pose is not None)}
-
-
-def _stack(samples: list[Batch]) -> Batch:
-    return {
-        name: np.ascontiguousarray([sample[name] for sample in samples], np.float32) for name in samples[0]
-    }

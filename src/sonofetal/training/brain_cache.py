@@ -35,7 +35,7 @@ def prepare_examples(
             _check_and_store(stems[scan.case], scan, segment)
 
     check_all(scans, prepare_one, progress)
-    return [partial(_fetch, stem) for stem in stems.values()]
+    return [partial(_fetch, stems[scan.case], scan.truth().eyes) for scan in scans]
 
 
 def _check_and_store(stem: Path, scan: LabelledScan, segment: str | None) -> None:
@@ -87,7 +87,7 @@ def _store(stem: Path, volumes: dict[str, Volume], record: dict[str, object]) ->
     write_json(stem.with_suffix(".json"), record)
 
 
-def _fetch(stem: Path) -> Example:
+def _fetch(stem: Path, eyes_mm: np.ndarray | None) -> Example:
     record = json.loads(stem.with_suffix(".json").read_text())
 
     def volume(name: str) -> Volume:
@@ -97,6 +97,6 @@ def _fetch(stem: Path) -> Example:
         return Volume(np.asarray(array), Grid(array.shape, record[name]))
 
     if "mask" not in record:
-        return Example(volume("working"), None, None)
+        return Example(volume("working"), None, None, eyes_mm)
     pose = Pose(np.array(record["axes"]), np.array(record["centre_mm"]), record["size_mm"])
-    return Example(volume("working"), volume("mask"), pose)
+    return Example(volume("working"), volume("mask"), pose, eyes_mm)

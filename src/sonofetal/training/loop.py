@@ -15,7 +15,15 @@ from torch.utils.data import DataLoader, Dataset
 from sonofetal.errors import UsageError
 from sonofetal.io.atomic import write_bytes
 
+Batch = dict[str, np.ndarray]
 _CHECKPOINT_SECONDS = 60
+_PAPER_EPOCHS = 36
+
+
+def stack(samples: list[Batch]) -> Batch:
+    return {
+        name: np.ascontiguousarray([sample[name] for sample in samples], np.float32) for name in samples[0]
+    }
 
 
 @dataclass(frozen=True)
@@ -26,6 +34,13 @@ class Schedule:
     seconds: float | None
     learning_rate: float
     seed: int
+    rmsprop: bool = False
+    """Namburete 2018: RMSprop, with the rate divided by ten after every 10 of 36 epochs."""
+
+    def rate(self, step: int, share: float) -> float:
+        if self.rmsprop:
+            return self.learning_rate / 10 ** int(share * _PAPER_EPOCHS / 10)
+        return self.learning_rate * min((step + 1) / 50, 1, 1.25 * (1 - share) + 0.005)
 
 
 @dataclass
@@ -47,7 +62,7 @@ def check_minutes(minutes: float | None) -> None:
 
 def fit(
     network: nn.Module,
-    make_batch: Callable[[np.random.Generator], dict[str, np.ndarray]],
+    make_batch: Callable[[np.random.Generator], Batch],
     loss_of: Callable[[tuple[Tensor, ...], dict[str, Tensor]], Tensor],
     schedule: Schedule,
     checkpoint: Path,
@@ -59,7 +74,7 @@ def fit(
     """
     device = torch.device("cuda" if torch.cuda.is_available() else "cpu")
     network.to(device).train()
-    optimiser = _Optimiser(network)
+    optimiser = _Optimiser(network, schedule.rmsprop)
     state = restore(checkpoint, network, optimiser) if checkpoint.exists() else State()
     workers = min(8, os.cpu_count() or 1) if device.type == "cuda" else 0
     loader = DataLoader(
@@ -73,7 +88,7 @@ def fit(
             outputs = network(batch["view"])
         loss = loss_of(outputs, batch)
         loss.backward()
-        optimiser.step(schedule.learning_rate * min((state.step + 1) / 50, 1, 1.25 * (1 - share) + 0.005))
+        optimiser.step(schedule.rate(state.step, share))
         now = time.monotonic()
         state.step, state.seconds, tick = state.step + 1, state.seconds + now - tick, now
         state.loss += (loss.item() - state.loss) / min(state.step, 100)
@@ -116,25 +131,31 @@ def _has_bfloat16(device: torch.device) -> bool:
 
 
 class _Batches(Dataset):
-    def __init__(self, make_batch: Callable[[np.random.Generator], dict[str, np.ndarray]], seed: int) -> None:
+    def __init__(self, make_batch: Callable[[np.random.Generator], Batch], seed: int) -> None:
         self.make_batch, self.seed = make_batch, seed
 
-    def __getitem__(self, step: int) -> dict[str, np.ndarray]:
+    def __getitem__(self, step: int) -> Batch:
         return self.make_batch(np.random.default_rng([self.seed, step]))
 
 
 class _Optimiser:
     """Muon for the hidden layers' weights, which needs fewer samples than Adam, and AdamW for the rest."""
 
-    def __init__(self, network: nn.Module) -> None:
+    def __init__(self, network: nn.Module, rmsprop: bool) -> None:
         self.network = network
-        self.hidden = [p for p in network.parameters() if p.ndim > 1 and len(p) >= 16]
+        self.hidden = [p for p in network.parameters() if p.ndim > 1 and len(p) >= 16 and not rmsprop]
         # Muon takes matrices only, so it is given views that share the kernels' memory.
         self.matrices = [p.data.movedim(1, -1).view(len(p), -1) for p in self.hidden]
         others = [p for p in network.parameters() if not any(p is q for q in self.hidden)]
-        self.parts: tuple[torch.optim.Optimizer, ...] = (
-            torch.optim.Muon(self.matrices, weight_decay=0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
-            torch.optim.AdamW(others, weight_decay=0.0, betas=(0.9, 0.98)),
+        self.parts: list[torch.optim.Optimizer] = []
+        if self.hidden:
+            self.parts.append(
+                torch.optim.Muon(self.matrices, weight_decay=0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw")
+            )
+        self.parts.append(
+            torch.optim.RMSprop(others, alpha=0.9)
+            if rmsprop
+            else torch.optim.AdamW(others, weight_decay=0.0, betas=(0.9, 0.98))
         )
 
     def step(self, learning_rate: float) -> None:

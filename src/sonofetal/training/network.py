@@ -9,56 +9,64 @@ from torch.nn import functional
 
 from sonofetal.brain.pose import VERDICT_LENGTH
 from sonofetal.models.description import Design
+from sonofetal.training.multitask import MultiTaskNet
 
 
-def _block(inputs: int, outputs: int, *, kernel: int = 3, stride: int = 1) -> nn.Sequential:
-    convolution = nn.Conv3d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
-    return nn.Sequential(convolution, nn.BatchNorm3d(outputs), nn.ReLU(inplace=True))
+class UNet(nn.Module):
+    """A 2D or 3D encoder, with a decoder that segments or a head that judges, or both.
 
+    Takes views (n, *shape); returns mask logits of that shape, verdicts (n, 10), or both in that order.
 
-class VolumeNet(nn.Module):
-    """A 3D encoder, with a decoder that segments or a head that judges a pose, or both.
-
-    Takes views (n, x, y, z); returns mask logits of that shape, verdicts (n, 10), or both in that order.
-
-    Each 2x2x2 block of voxels becomes eight channels on the way in and back on the way out, so that no
+    Each block of two voxels a side becomes channels on the way in and back on the way out, so that no
     convolution runs at full resolution.
     """
 
     def __init__(self, design: Design) -> None:
         super().__init__()
-        self.design, widths = design, design.widths
-        first = [_block(8, widths[0])] + ([_block(widths[0], widths[0])] if design.segments else [])
-        deeper = (nn.Sequential(_block(a, b, stride=2), _block(b, b)) for a, b in pairwise(widths))
+        self.design, widths, flat = design, design.widths, len(design.shape) == 2
+        convolution, norm = (nn.Conv2d, nn.BatchNorm2d) if flat else (nn.Conv3d, nn.BatchNorm3d)
+        corners = 2 ** len(design.shape)
+
+        def block(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+            layer = convolution(inputs, outputs, kernel, stride, kernel // 2, bias=False)
+            return nn.Sequential(layer, norm(outputs), nn.ReLU(inplace=True))
+
+        first = [block(corners, widths[0])] + ([block(widths[0], widths[0])] if design.segments else [])
+        deeper = (nn.Sequential(block(a, b, stride=2), block(b, b)) for a, b in pairwise(widths))
         self.down = nn.ModuleList([nn.Sequential(*first), *deeper])
         if design.segments:
-            self.narrow = nn.ModuleList(_block(b, a, kernel=1) for a, b in pairwise(widths))
-            self.up = nn.ModuleList(_block(width, width) for width in widths[:-1])
-            self.mask = nn.Conv3d(widths[0], 8, 1)
+            self.narrow = nn.ModuleList(block(b, a, kernel=1) for a, b in pairwise(widths))
+            self.up = nn.ModuleList(block(width, width) for width in widths[:-1])
+            self.mask = convolution(widths[0], corners, 1)
         if design.judges:
-            cells = prod(ceil(n / 2 ** len(widths)) for n in design.shape)
+            cells = prod(ceil(n / 2 ** len(widths)) for n in design.shape[flat:])
             channels = 32 if cells > 32 else 64
-            self.squeeze = _block(widths[-1], channels, kernel=1)
+            self.squeeze = block(widths[-1], channels, kernel=1)
             self.hidden = nn.Linear(cells * channels, 192)
             self.verdict = nn.Linear(192, VERDICT_LENGTH)
             nn.init.zeros_(self.verdict.weight)
             nn.init.zeros_(self.verdict.bias)
-        self.to(memory_format=torch.channels_last_3d)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last if flat else torch.channels_last_3d)  # type: ignore[call-overload]
 
     def forward(self, views: Tensor) -> tuple[Tensor, ...]:
-        x, y, z = (n // 2 for n in self.design.shape)
-        blocks = views.reshape(-1, x, 2, y, 2, z, 2).permute(0, 1, 3, 5, 2, 4, 6).reshape(-1, x, y, z, 8)
-        features, levels, outputs = blocks.permute(0, 4, 1, 2, 3), [], []
+        halves = [n // 2 for n in self.design.shape]
+        split = [n for half in halves for n in (half, 2)]
+        order = [0, *range(1, len(split), 2), *range(2, len(split) + 1, 2)]
+        blocks = views.reshape(-1, *split).permute(order).flatten(len(halves) + 1)
+        features, levels, outputs = blocks.movedim(-1, 1), [], []
         for level in self.down:
             features = level(features)
             levels.append(features)
         if self.design.segments:
             for skip, narrow, up in zip(levels[-2::-1], self.narrow[::-1], self.up[::-1], strict=True):
                 features = up(skip + functional.interpolate(narrow(features), scale_factor=2.0))
-            blocks = self.mask(features).permute(0, 2, 3, 4, 1).reshape(-1, x, y, z, 2, 2, 2)
-            outputs.append(blocks.permute(0, 1, 4, 2, 5, 3, 6).reshape(-1, *self.design.shape).float())
+            blocks = self.mask(features).movedim(1, -1).reshape(-1, *halves, *[2] * len(halves))
+            back = [order.index(axis) for axis in range(len(order))]
+            outputs.append(blocks.permute(back).reshape(-1, *self.design.shape).float())
         if self.design.judges:
-            summary = self.squeeze(levels[-1]).flatten(1)
+            summary = self.squeeze(levels[-1])
+            # A flat view that is judged is an unrolled one, where no ray is special.
+            summary = (summary.mean(2) if len(halves) == 2 else summary).flatten(1)
             # bfloat16 would round a rotation to about a degree.
             with torch.autocast(views.device.type, enabled=False):
                 outputs.append(self.verdict(functional.silu(self.hidden(summary.float()))))
@@ -105,10 +113,11 @@ class SliceNet(nn.Module):
         return (self.mask(features)[:, 0].float(),)
 
 
-Net = VolumeNet | SliceNet
+Net = UNet | SliceNet | MultiTaskNet
+_KINDS: dict[str, type[Net]] = {"volume": UNet, "slices": SliceNet, "multitask": MultiTaskNet}
 
 
 def build(design: Design, seed: int) -> Net:
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        return SliceNet(design) if design.kind == "slices" else VolumeNet(design)
+        return _KINDS[design.kind](design)

@@ -1,0 +1,1 @@
+"""The multi-task slice method of Namburete 2018."""

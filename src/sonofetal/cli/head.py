@@ -1,0 +1,30 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from sonofetal.cli.console import finish, progress_bars
+from sonofetal.cli.options import Age, Output, Scheduler, Workers
+
+
+def head(
+    images: Annotated[
+        list[Path], typer.Argument(metavar="IMAGE...", help="PNG, JPEG or 2D DICOM files, folders or manifests.")
+    ],
+    output: Output,
+    pixel_size: Annotated[
+        str | None,
+        typer.Option(metavar="MM|CSV", help="A number, or a table of file names and sizes. DICOM states its own."),
+    ] = None,
+    age: Age = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
+) -> None:
+    """Measure HC, BPD and OFD on 2D images."""
+    from sonofetal.cohort.head import run_head
+
+    with progress_bars() as progress:
+        results = run_head(
+            images, output, pixel_size=pixel_size, age=age, workers=workers, scheduler=scheduler, progress=progress
+        )
+    finish(results, output)

@@ -1,0 +1,67 @@
+"""What the pictures share. Arrays here are indexed `[row, column]`."""
+
+from functools import lru_cache
+from io import BytesIO
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+OUTLINE, ACCENT, INK = (255, 200, 40), (80, 220, 255), (235, 235, 235)
+SLICES_PICTURE, OUTLINE_PICTURE = "slices.jpg", "outline.png"
+"""The report's viewer shows the second over the first. Each has a row of square tiles for each view."""
+
+
+def toned(grey: np.ndarray) -> np.ndarray:
+    """uint8, from the darkest value to all but the brightest."""
+    sample = grey.ravel()[::7] - (black := grey.min())
+    white = np.percentile(sample[sample > 0], 99.7) if sample.any() else 1.0
+    return np.minimum((grey - black) * np.float32(255 / white), 255).astype(np.uint8)
+
+
+def edge(inside: np.ndarray) -> np.ndarray:
+    """The pixels of a mask that touch the outside along its first two axes."""
+    core = np.zeros_like(inside)
+    core[1:-1, 1:-1] = inside[:-2, 1:-1] & inside[2:, 1:-1] & inside[1:-1, :-2] & inside[1:-1, 2:]
+    return inside & ~core
+
+
+def write(picture: Image.Image, text: str, place: tuple[float, float], anchor: str, colour: tuple[int, ...] = INK) -> None:
+    """Text with a dark rim, on a picture that has colour."""
+    letters, (left, top) = _letters(text, anchor, colour)
+    picture.paste(letters, (round(place[0] + left), round(place[1] + top)), letters)
+
+
+@lru_cache(maxsize=64)
+def _letters(text: str, anchor: str, colour: tuple[int, ...]) -> tuple[Image.Image, tuple[float, float]]:
+    font = ImageFont.load_default(12)
+    left, top, right, bottom = font.getbbox(text, anchor=anchor, stroke_width=1)
+    letters = Image.new("RGBA", (int(right - left) + 1, int(bottom - top) + 1))
+    ImageDraw.Draw(letters).text((-left, -top), text, colour, font, anchor, stroke_width=1, stroke_fill="black")
+    return letters, (left, top)
+
+
+def label(picture: Image.Image, title: str, pixel_mm: float, marks: tuple[str, str] = ("", "")) -> Image.Image:
+    """Give a square picture a title, a scale bar, and marks at its top and right edges."""
+    last, bar_mm = picture.width - 6, 10 ** np.floor(np.log10(pixel_mm * picture.width / 3))
+    ImageDraw.Draw(picture).line([(last - bar_mm / pixel_mm, last), (last, last)], INK, 2)
+    for text, place, anchor in (
+        (title, (6, last), "ls"),
+        (f"{bar_mm:g} mm", (last, last - 5), "rs"),
+        (marks[0], (picture.width / 2, 4), "mt"),
+        (marks[1], (last, picture.width / 2), "rm"),
+    ):
+        if text:
+            write(picture, text, place, anchor)
+    return picture
+
+
+def jpeg(picture: Image.Image) -> bytes:
+    content = BytesIO()
+    picture.save(content, "JPEG", quality=85, subsampling=0)
+    return content.getvalue()
+
+
+def png(picture: Image.Image) -> bytes:
+    content = BytesIO()
+    picture.save(content, "PNG", compress_level=1)
+    return content.getvalue()

@@ -1,0 +1,69 @@
+"""Flat pictures: a measured head with its ellipse and calipers, and the standard planes."""
+
+from math import ceil
+
+import numpy as np
+from PIL import Image, ImageDraw
+from scipy import ndimage
+
+from sonofetal.geometry import Grid, Volume
+from sonofetal.geometry.resample import coarsen, resample
+from sonofetal.head.measure import HeadMeasurement
+from sonofetal.head.views import WORKING_PIXELS, filled
+from sonofetal.report import drawing
+
+_PIXELS, _SHOWN_SHARE = 448, 0.08
+_STROKE_SHARE = 1 / 130
+"""Of an image's longer side: bright marks thinner than this are wiped, and lettering is thinner."""
+_TITLES = {
+    "transthalamic": ("trans-thalamic", ("front", "")),
+    "transventricular": ("trans-ventricular", ("front", "")),
+    "transcerebellar": ("trans-cerebellar", ("front", "")),
+    "midsagittal": ("mid-sagittal", ("top", "front")),
+    "coronal": ("coronal", ("top", "")),
+}
+
+
+def plane_picture(name: str) -> str:
+    return f"plane_{name}.jpg"
+
+
+def draw_head(head: HeadMeasurement) -> dict[str, bytes]:
+    """The viewer's two pictures. Screen text is cut away outside the skull, and wiped within it."""
+    skull, image = head.skull, coarsen(head.image, head.image.grid.extent_mm[:2].max() / WORKING_PIXELS)
+    stroke = max(ceil(max(image.grid.shape) * _STROKE_SHARE), 3)
+    wiped = ndimage.gaussian_filter(ndimage.grey_opening(image.array, (stroke, stroke, 1)), (1, 1, 0))
+    pixel_mm = 2.5 * skull.radii_mm[1] / _PIXELS
+    grid = Grid.centred((_PIXELS, _PIXELS, 1), (pixel_mm, pixel_mm, 1), (*skull.centre_mm, 0))
+    shown = filled(skull.grown(_SHOWN_SHARE * skull.radii_mm.mean()), grid)
+    grey = resample(Volume(wiped - wiped.min(), image.grid), grid).array * shown
+    picture = drawing.label(Image.fromarray(drawing.toned(grey[..., 0].T)).convert("RGB"), "", pixel_mm)
+    return {drawing.SLICES_PICTURE: drawing.jpeg(picture), drawing.OUTLINE_PICTURE: drawing.png(_calipers(head, grid))}
+
+
+def draw_standard_plane(name: str, image: Volume, head: HeadMeasurement | None) -> dict[str, bytes]:
+    upright = image.cropped((slice(None), slice(None, None, -1), slice(None)))
+    picture = Image.fromarray(drawing.toned(upright.array[..., 0].T)).convert("RGB")
+    if head:
+        marks = _calipers(head, upright.grid)
+        picture.paste(marks, (0, 0), marks)
+    title, edges = _TITLES[name]
+    return {plane_picture(name): drawing.jpeg(drawing.label(picture, f"{title} (estimate)", image.grid.spacing_mm[0], edges))}
+
+
+def _calipers(head: HeadMeasurement, grid: Grid) -> Image.Image:
+    """A dashed ellipse and two pairs of crosses, on a clear picture of a flat grid."""
+
+    def pixels(points_mm: np.ndarray) -> list[tuple[float, ...]]:
+        return [tuple(point) for point in grid.to_index(np.pad(points_mm, ((0, 0), (0, 1))))[:, :2].round().tolist()]
+
+    marks = Image.new("RGBA", grid.shape[:2])
+    pen, outline = ImageDraw.Draw(marks), pixels(head.skull.points_mm(np.arange(180) * np.pi / 90))
+    for start in range(0, len(outline), 3):
+        pen.line(outline[start : start + 3], drawing.OUTLINE)
+    for x, y in pixels(head.calipers_mm.reshape(4, 2)):
+        pen.line([(x - 5, y), (x + 5, y)], drawing.ACCENT, 2)
+        pen.line([(x, y - 5), (x, y + 5)], drawing.ACCENT, 2)
+    for line, (name, size_mm) in enumerate({"HC": head.hc_mm, "BPD": head.bpd_mm, "OFD": head.ofd_mm}.items()):
+        drawing.write(marks, f"{name} {size_mm:.1f}", (6, 6 + 14 * line), "lt", drawing.ACCENT if line else drawing.OUTLINE)
+    return marks
