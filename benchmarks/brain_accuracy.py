@@ -14,8 +14,8 @@ from scipy.spatial.transform import Rotation
 import sonofetal
 from recipes.brain import label_maps
 from sonofetal import Grid, ScanError, Volume
-from sonofetal.cli.console import show_table
-from sonofetal.evaluation.results import WRONG_DEG
+from sonofetal.cli.console import show_summaries, show_table
+from sonofetal.evaluation.summary import WRONG_DEG
 from sonofetal.geometry import filters, transforms
 from sonofetal.geometry.resample import coarsen, resample
 
@@ -97,13 +97,7 @@ def simulated(labels: Path, work: Path, model: Path | None) -> None:
         work / "scans", 460, seed=3, anatomy=anatomy, voxels=128, headless_share=0.12
     )
     sonofetal.run_brain(scans, work / "results", model=model, voxel_mm=3)
-    groups = sonofetal.evaluate(work / "results", scans).groups
-    show_table(
-        [
-            ("simulated", *groups),
-            *((name, *(one.get(name) for one in groups.values())) for name in groups["all"]),
-        ]
-    )
+    show_summaries("simulated", sonofetal.evaluate(work / "results", scans).groups)
 
 
 if __name__ == "__main__":

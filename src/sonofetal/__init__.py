@@ -11,17 +11,22 @@ os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
     from sonofetal.brain.align import align_brain as align_brain
+    from sonofetal.brain.planes import measure_brain as measure_brain
+    from sonofetal.brain.planes import standard_plane as standard_plane
     from sonofetal.brain.result import BrainAlignment as BrainAlignment
     from sonofetal.cohort.brain import run_brain as run_brain
     from sonofetal.cohort.convert import convert as convert
     from sonofetal.cohort.crossval import crossval_placenta as crossval_placenta
+    from sonofetal.cohort.crossval_brain import crossval_brain as crossval_brain
     from sonofetal.cohort.demo import demo as demo
     from sonofetal.cohort.fuse import load_atlases as load_atlases
     from sonofetal.cohort.fuse import run_fuse as run_fuse
+    from sonofetal.cohort.head import run_head as run_head
     from sonofetal.cohort.inspection import inspect as inspect
     from sonofetal.cohort.placenta import run_placenta as run_placenta
     from sonofetal.cohort.simulate_brain import simulate_brain as simulate_brain
     from sonofetal.cohort.simulate_placenta import simulate_placenta as simulate_placenta
+    from sonofetal.cohort.template import template as template
     from sonofetal.errors import GeometryError as GeometryError
     from sonofetal.errors import ModelError as ModelError
     from sonofetal.errors import ScanError as ScanError
@@ -33,6 +38,9 @@ if TYPE_CHECKING:
     from sonofetal.fusion.settings import FusionSettings as FusionSettings
     from sonofetal.geometry import Grid as Grid
     from sonofetal.geometry import Volume as Volume
+    from sonofetal.head.measure import HeadMeasurement as HeadMeasurement
+    from sonofetal.head.measure import measure_head as measure_head
+    from sonofetal.io.image import load_image as load_image
     from sonofetal.io.labels import load_mask as load_mask
     from sonofetal.io.loadsave import load as load
     from sonofetal.io.loadsave import save as save
@@ -40,17 +48,9 @@ if TYPE_CHECKING:
     from sonofetal.models.runtime import Model as Model
     from sonofetal.placenta.segment import PlacentaSegmentation as PlacentaSegmentation
     from sonofetal.placenta.segment import segment_placenta as segment_placenta
-    from sonofetal.training.slices import train_slices as train_slices
-    from sonofetal.head.measure import HeadMeasurement as HeadMeasurement
-    from sonofetal.head.measure import measure_head as measure_head
-    from sonofetal.brain.planes import measure_brain as measure_brain
-    from sonofetal.brain.planes import standard_plane as standard_plane
-    from sonofetal.io.image import load_image as load_image
-    from sonofetal.cohort.head import run_head as run_head
-    from sonofetal.cohort.template import template as template
-    from sonofetal.cohort.crossval_brain import crossval_brain as crossval_brain
     from sonofetal.training.brain import train_brain as train_brain
     from sonofetal.training.placenta import train_placenta as train_placenta
+    from sonofetal.training.slices import train_slices as train_slices
 
 # Names load on first use, so that `--help` is quick and only training needs PyTorch.
 _MODULES = {

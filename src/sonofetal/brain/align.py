@@ -61,7 +61,9 @@ def _by_slices(scan: Volume, model: Model) -> BrainAlignment:
     if (finding := find_by_slices(model, scan)) is None:
         raise _no_head()
     mask, brain = _mask(scan, finding.probability), _mask(finding.grey, finding.probability)
-    doubts = finding.doubts | checks.mask_doubts(Volume(brain.array > 0, brain.grid), finding.grey, scan.field_of_view)
+    doubts = finding.doubts | checks.mask_doubts(
+        Volume(brain.array > 0, brain.grid), finding.grey, scan.field_of_view
+    )
     scan_to_brain = finding.factors.scan_to_brain
     return BrainAlignment.of(scan, mask, scan_to_brain, finding.confidence, doubts, model.sha256, finding)
 

@@ -48,7 +48,9 @@ class BrainAlignment(Doubted):
     ) -> "BrainAlignment":
         """`doubts` are reasons by flag; the scan's own are added."""
         flags, reasons = (*scan.flags, *doubts), (*scan.doubts, *doubts.values())
-        return cls(scan, mask, scan_to_brain, mask.occupied_ml(), confidence, flags, reasons, model_sha256, slices)
+        return cls(
+            scan, mask, scan_to_brain, mask.occupied_ml(), confidence, flags, reasons, model_sha256, slices
+        )
 
     @property
     def planes(self) -> dict[str, np.ndarray]:

@@ -6,7 +6,20 @@ from typing import Annotated
 import typer
 
 from sonofetal import __version__
-from sonofetal.cli import brain, convert, crossval, demo, evaluate, fuse, head, inspect, placenta, simulate, train
+from sonofetal.cli import (
+    brain,
+    convert,
+    crossval,
+    demo,
+    evaluate,
+    fuse,
+    head,
+    inspect,
+    placenta,
+    simulate,
+    template,
+    train,
+)
 from sonofetal.cli.console import say
 from sonofetal.errors import SonofetalError
 
@@ -19,6 +32,7 @@ for command in (
     placenta.placenta,
     head.head,
     fuse.fuse,
+    template.template,
     evaluate.evaluate,
     inspect.inspect,
     convert.convert,

@@ -11,12 +11,15 @@ from sonofetal.cli.options import Age, BrainMethod, Output, Scans, Scheduler, Wo
 def brain(
     scans: Scans,
     output: Output,
-    method: Annotated[BrainMethod, typer.Option(help="volume takes any pose; slices needs an axial scan.")] = BrainMethod.VOLUME,
+    method: Annotated[
+        BrainMethod, typer.Option(help="volume takes any pose; slices needs an axial scan.")
+    ] = BrainMethod.VOLUME,
     age: Age = None,
     model: Annotated[Path | None, typer.Option(help="A model folder, in place of the shipped one.")] = None,
     voxel: Annotated[float, typer.Option(metavar="MM", help="The aligned volume's voxel size.")] = 0.6,
     scale: Annotated[bool, typer.Option("--scale", help="Remove size from the aligned volume.")] = False,
-    workers: Workers = None, scheduler: Scheduler = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
     """Extract, align and measure the fetal brain."""
@@ -26,10 +29,13 @@ def brain(
         results = run_brain(
             scans,
             output,
-            method=method.value, model=model, age=age,
+            method=method.value,
+            model=model,
+            age=age,
             voxel_mm=voxel,
             scale=scale,
-            workers=workers, scheduler=scheduler,
+            workers=workers,
+            scheduler=scheduler,
             progress=progress,
             **reading,
         )

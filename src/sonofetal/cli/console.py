@@ -1,7 +1,7 @@
 """What the commands print."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -27,6 +27,14 @@ def show_table(rows: Sequence[Sequence[object]]) -> None:
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     for row in cells:
         say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def show_summaries(title: str, summaries: Mapping[str, Mapping[str, object]]) -> None:
+    """A column for each summary, and a row for each measure that any of them has."""
+    measures = dict.fromkeys(name for one in summaries.values() for name in one)
+    show_table(
+        [(title, *summaries), *((name, *(one.get(name) for one in summaries.values())) for name in measures)]
+    )
 
 
 @contextmanager

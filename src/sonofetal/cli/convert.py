@@ -5,7 +5,9 @@ from sonofetal.cli.options import Output, Scans, Scheduler, Workers, reads_scans
 
 
 @reads_scans
-def convert(scans: Scans, output: Output, workers: Workers = None, scheduler: Scheduler = None, **reading: Any) -> None:
+def convert(
+    scans: Scans, output: Output, workers: Workers = None, scheduler: Scheduler = None, **reading: Any
+) -> None:
     """Write each scan as NIfTI, with no patient details."""
     from sonofetal.cohort.convert import convert
 

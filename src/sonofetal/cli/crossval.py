@@ -2,10 +2,50 @@ from typing import Annotated, Any
 
 import typer
 
-from sonofetal.cli.console import announce_compiling, progress_bars, say, show_table
-from sonofetal.cli.options import Dataset, Output, trains_placenta
+from sonofetal.cli.console import announce_compiling, progress_bars, say, show_summaries, show_table
+from sonofetal.cli.options import (
+    BrainMethod,
+    Dataset,
+    Output,
+    check_volume_choices,
+    trains_brain,
+    trains_placenta,
+)
 
 app = typer.Typer(help="Cross-validate, split by woman. Repeat a command to resume it.", no_args_is_help=True)
+
+
+@app.command()
+@trains_brain
+def brain(
+    dataset: Dataset,
+    output: Output,
+    method: Annotated[BrainMethod, typer.Option(help="Which method to train and test.")] = BrainMethod.SLICES,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Run variants A-F, and each task alone.")
+    ] = False,
+    folds: Annotated[int, typer.Option(min=1, max=5, help="Run only the first few of the five folds.")] = 5,
+    workers: Annotated[int, typer.Option(min=1, help="Folds to run side by side.")] = 1,
+    **choices: Any,
+) -> None:
+    """The five folds of Namburete 2018. --minutes and --steps are for each fold."""
+    from sonofetal.cohort.crossval_brain import crossval_brain
+
+    if method == BrainMethod.VOLUME:
+        check_volume_choices(choices)
+    with progress_bars() as progress:
+        summary = crossval_brain(
+            dataset,
+            output,
+            method=method.value,
+            compare=compare,
+            folds=folds,
+            workers=workers,
+            progress=progress,
+            **choices,
+        )
+    show_summaries(f"{summary['data']} data", summary["networks"])
+    say(f"Report: {output / 'report.html'}")
 
 
 @app.command()

@@ -3,7 +3,7 @@ from typing import Annotated
 
 import typer
 
-from sonofetal.cli.console import progress_bars, say, show_table
+from sonofetal.cli.console import progress_bars, say, show_summaries
 from sonofetal.cli.options import Segment
 
 
@@ -17,13 +17,7 @@ def evaluate(
 
     with progress_bars() as progress:
         evaluation = evaluate(results, truth, segment=segment, progress=progress)
-    groups = evaluation.groups
-    show_table(
-        [
-            (f"{evaluation.data} data", *groups),
-            *((name, *(g.get(name) for g in groups.values())) for name in groups["all"]),
-        ]
-    )
+    show_summaries(f"{evaluation.data} data", evaluation.groups)
     if evaluation.unmatched:
         say(f"{evaluation.unmatched} labelled scans have no result and are left out.")
     say(f"A row for each scan: {results / 'evaluation.csv'}")

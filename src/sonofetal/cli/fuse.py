@@ -25,7 +25,8 @@ def fuse(
         int | None, typer.Option(min=1, help="How many of the most similar atlases to fuse.")
     ] = None,
     segment: Segment = None,
-    workers: Workers = None, scheduler: Scheduler = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
     """Segment any structure by multi-atlas registration and label fusion."""
@@ -42,7 +43,8 @@ def fuse(
             output,
             settings=settings,
             segment=segment,
-            workers=workers, scheduler=scheduler,
+            workers=workers,
+            scheduler=scheduler,
             progress=progress,
             **reading,
         )

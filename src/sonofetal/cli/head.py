@@ -9,12 +9,15 @@ from sonofetal.cli.options import Age, Output, Scheduler, Workers
 
 def head(
     images: Annotated[
-        list[Path], typer.Argument(metavar="IMAGE...", help="PNG, JPEG or 2D DICOM files, folders or manifests.")
+        list[Path],
+        typer.Argument(metavar="IMAGE...", help="PNG, JPEG or 2D DICOM files, folders or manifests."),
     ],
     output: Output,
     pixel_size: Annotated[
         str | None,
-        typer.Option(metavar="MM|CSV", help="A number, or a table of file names and sizes. DICOM states its own."),
+        typer.Option(
+            metavar="MM|CSV", help="A number, or a table of file names and sizes. DICOM states its own."
+        ),
     ] = None,
     age: Age = None,
     workers: Workers = None,
@@ -25,6 +28,12 @@ def head(
 
     with progress_bars() as progress:
         results = run_head(
-            images, output, pixel_size=pixel_size, age=age, workers=workers, scheduler=scheduler, progress=progress
+            images,
+            output,
+            pixel_size=pixel_size,
+            age=age,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
         )
     finish(results, output)

@@ -92,6 +92,41 @@ def _placenta_options(
     return named | {"preset": preset.value, "networks": network or ()}
 
 
+def _brain_options(
+    minutes: Minutes = None,
+    start_from: Annotated[
+        str | None, typer.Option("--from", metavar="MODEL", help="A model folder to fine-tune, or 'shipped'.")
+    ] = None,
+    seed: Seed = 0,
+    segment: Segment = None,
+    preset: Annotated[Preset | None, typer.Option(help="Slices: our recipe, or the paper's.")] = None,
+    variant: Annotated[
+        str | None, typer.Option(metavar="A-F", help="Slices: the paper's architecture.")
+    ] = None,
+    width: Annotated[float | None, typer.Option(help="Slices: the share of the paper's channels.")] = None,
+    task: Annotated[
+        list[str] | None,
+        typer.Option(help="Slices: train only level, facing, eye_present, eye or skull; repeatable."),
+    ] = None,
+    steps: Annotated[int | None, typer.Option(help="Slices: train for this many steps.")] = None,
+    hc18: Annotated[Path | None, typer.Option(metavar="DIR", help="Slices: also learn from HC18.")] = None,
+    fetal_planes: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Slices: also learn from FETAL_PLANES_DB.")
+    ] = None,
+) -> dict[str, Any]:
+    given = {"minutes": minutes, "start_from": start_from, "seed": seed, "segment": segment}
+    given |= {"variant": variant, "width": width, "steps": steps, "hc18": hc18, "fetal_planes": fetal_planes}
+    chosen = {"preset": preset and preset.value, "tasks": tuple(task) if task else None}
+    return {name: value for name, value in (given | chosen).items() if value is not None}
+
+
+def check_volume_choices(choices: dict[str, Any]) -> None:
+    if others := sorted(choices.keys() - {"minutes", "start_from", "seed", "segment"}):
+        raise UsageError(
+            f"--{others[0].replace('_', '-').replace('tasks', 'task')} is for the slice network. Add --method slices."
+        )
+
+
 def _sharing(options: Callable[..., dict[str, Any]]) -> Callable[[Callable[..., None]], Callable[..., None]]:
     """A decorator that adds a function's parameters to a command, and passes what it returns as keywords."""
     shared = inspect.signature(options).parameters
@@ -111,4 +146,6 @@ def _sharing(options: Callable[..., dict[str, Any]]) -> Callable[[Callable[..., 
     return decorate
 
 
-reads_scans, trains_placenta = _sharing(_reading_options), _sharing(_placenta_options)
+reads_scans, trains_placenta, trains_brain = map(
+    _sharing, (_reading_options, _placenta_options, _brain_options)
+)

@@ -13,7 +13,8 @@ def placenta(
     model: Annotated[
         str | None, typer.Option(help="A folder from `sonofetal train placenta`, or 'starter'.")
     ] = None,
-    workers: Workers = None, scheduler: Scheduler = None,
+    workers: Workers = None,
+    scheduler: Scheduler = None,
     **reading: Any,
 ) -> None:
     """Segment and measure the placenta."""
@@ -22,5 +23,7 @@ def placenta(
     if model:
         announce_compiling()
     with progress_bars() as progress:
-        results = run_placenta(scans, output, model=model, workers=workers, scheduler=scheduler, progress=progress, **reading)
+        results = run_placenta(
+            scans, output, model=model, workers=workers, scheduler=scheduler, progress=progress, **reading
+        )
     finish(results, output)

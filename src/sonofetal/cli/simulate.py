@@ -23,6 +23,9 @@ def brain(
     voxels: Voxels = 160,
     drawn: Annotated[float, typer.Option(help="The share of heads that are drawn, beside --anatomy.")] = 0,
     headless: Annotated[float, typer.Option(help="The share of scans with no head.")] = 0,
+    protocol: Annotated[
+        bool, typer.Option("--protocol", help="Image each head axially, with up to 15 degrees of tilt.")
+    ] = False,
     workers: Workers = None,
 ) -> None:
     """Fetal heads in any pose, with the true mask, eyes and pose."""
@@ -38,6 +41,7 @@ def brain(
             voxels=voxels,
             drawn_share=drawn,
             headless_share=headless,
+            protocol=protocol,
             workers=workers,
             progress=progress,
         )

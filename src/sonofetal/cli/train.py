@@ -4,7 +4,8 @@ from typing import Annotated, Any
 import typer
 
 from sonofetal.cli.console import announce_compiling, progress_bars, say, show_table
-from sonofetal.cli.options import Dataset, Minutes, Seed, Segment, trains_placenta
+from sonofetal.cli.options import BrainMethod, Dataset, check_volume_choices, trains_brain, trains_placenta
+from sonofetal.errors import UsageError
 
 app = typer.Typer(help="Train or fine-tune a model. Repeat a command to resume it.", no_args_is_help=True)
 ModelOutput = Annotated[
@@ -13,38 +14,30 @@ ModelOutput = Annotated[
 
 
 @app.command()
+@trains_brain
 def brain(
     dataset: Dataset,
     output: ModelOutput,
-    minutes: Minutes = None,
-    start_from: Annotated[
-        str | None, typer.Option("--from", metavar="MODEL", help="A model folder to fine-tune, or 'shipped'.")
-    ] = None,
-    seed: Seed = 0,
+    method: Annotated[BrainMethod, typer.Option(help="Which method's model.")] = BrainMethod.VOLUME,
     only: Annotated[
-        list[str] | None, typer.Option(help="Train only locator, scorer or refiner; repeatable.")
+        list[str] | None, typer.Option(help="Volume: train only locator, scorer or refiner; repeatable.")
     ] = None,
-    segment: Segment = None,
+    **choices: Any,
 ) -> None:
-    """Train the volume method on scans with masks and poses."""
+    """Train on scans with masks and poses."""
     from sonofetal.training.brain import train_brain
+    from sonofetal.training.slices import train_slices
 
     with progress_bars() as progress:
-        model = train_brain(
-            dataset,
-            output,
-            start_from=start_from,
-            minutes=minutes,
-            seed=seed,
-            only=only or (),
-            segment=segment,
-            progress=progress,
-        )
-    say(
-        f"Model written. Use it with: sonofetal brain --model {output}"
-        if model
-        else "Done; the other networks remain."
-    )
+        if method == BrainMethod.VOLUME:
+            check_volume_choices(choices)
+            if not train_brain(dataset, output, only=only or (), progress=progress, **choices):
+                return say("Done; the other networks remain.")
+        elif only:
+            raise UsageError("--only is for the volume method. The slice network takes --task.")
+        else:
+            train_slices(dataset, output, progress=progress, **choices)
+    say(f"Model written. Use it with: sonofetal brain --method {method} --model {output}")
 
 
 @app.command()

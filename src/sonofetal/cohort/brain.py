@@ -73,7 +73,13 @@ def run_brain(
 
 
 def _align_into(
-    method: str, model: Path, voxel_mm: float, scale: bool, scan: Volume, given: Mapping[str, float], folder: Path
+    method: str,
+    model: Path,
+    voxel_mm: float,
+    scale: bool,
+    scan: Volume,
+    given: Mapping[str, float],
+    folder: Path,
 ) -> Outcome:
     brain = align_brain(scan, method=method, model=model)
     save(brain.mask, folder / BRAIN_MASK)
@@ -96,7 +102,9 @@ def _align_into(
 
 
 def _planes_into(brain: BrainAlignment, age_weeks: float | None, folder: Path) -> Outcome:
-    equations = {name: transforms.plane_equation(frame).round(6).tolist() for name, frame in brain.planes.items()}
+    equations = {
+        name: transforms.plane_equation(frame).round(6).tolist() for name, frame in brain.planes.items()
+    }
     try:
         head = measure_brain(brain)
         outcome = Outcome({"planes": equations}, head.flags, head.doubts)
@@ -104,7 +112,10 @@ def _planes_into(brain: BrainAlignment, age_weeks: float | None, folder: Path) -
         head, outcome = None, Outcome({"planes": equations}, ["no_skull_to_measure"])
     for name in equations:
         measured = head if name == "transthalamic" else None
-        write_files(folder, draw_standard_plane(name, measured.image if measured else standard_plane(brain, name), measured))
+        write_files(
+            folder,
+            draw_standard_plane(name, measured.image if measured else standard_plane(brain, name), measured),
+        )
     return outcome + growth_columns.biometry(head, age_weeks)
 
 

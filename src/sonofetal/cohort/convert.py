@@ -6,11 +6,11 @@ from typing import Any
 
 from sonofetal.cohort.job import Job, Outcome, Scans
 from sonofetal.cohort.runner import run
-from sonofetal.io.scan_list import find_scans
 from sonofetal.geometry import Volume
 from sonofetal.io.loadsave import FilePath, save
 from sonofetal.io.reading import ReadOptions
 from sonofetal.io.results import Result
+from sonofetal.io.scan_list import find_scans
 from sonofetal.progress import Progress, silent
 
 _COLUMNS = {name: name for name in ("size", "spacing_x_mm", "spacing_y_mm", "spacing_z_mm", "spacing_source")}

@@ -8,10 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from sonofetal.cohort.mask_files import write_mask_files
 from sonofetal.cohort.job import Job, Outcome, Scans
+from sonofetal.cohort.mask_files import write_mask_files
 from sonofetal.cohort.runner import run
-from sonofetal.io.scan_list import find_scans
 from sonofetal.errors import ScanError
 from sonofetal.fusion.atlas import Atlas
 from sonofetal.fusion.multi_atlas import fuse
@@ -23,12 +22,17 @@ from sonofetal.io.labels import load_labels
 from sonofetal.io.loadsave import FilePath, load
 from sonofetal.io.reading import ReadOptions
 from sonofetal.io.results import Result
+from sonofetal.io.scan_list import find_scans
 from sonofetal.progress import Progress, silent
 from sonofetal.report.page import Page
 
 MIN_SIMILARITY = 0.3
 MIN_CERTAINTY = 0.75
-_COLUMNS = {"volume_ml": "Volume, mL", "similarity": "Best atlas's likeness", "certainty": "Atlases' agreement"}
+_COLUMNS = {
+    "volume_ml": "Volume, mL",
+    "similarity": "Best atlas's likeness",
+    "certainty": "Atlases' agreement",
+}
 _PAGE = Page("Label fusion", "Slices lie along the scan's own axes, around the middle of the labels.")
 
 
@@ -51,7 +55,9 @@ def run_fuse(
     source = (Path(atlases).resolve(), dataset_stamp(find_dataset(atlases)), segment)
     _atlases(*source)
     record = {"atlases_stamp": source[1], "segment": segment, "fusion": asdict(settings)}
-    job = Job("fuse", _COLUMNS, Scans(ReadOptions(**reading)), partial(_fuse_into, source, settings), record, _PAGE)
+    job = Job(
+        "fuse", _COLUMNS, Scans(ReadOptions(**reading)), partial(_fuse_into, source, settings), record, _PAGE
+    )
     return run(job, find_scans(scans), output, workers, scheduler, progress)
 
 
@@ -75,7 +81,11 @@ def _atlases(dataset: Path, stamp: str, segment: str | None) -> list[Atlas]:
 
 
 def _fuse_into(
-    source: tuple[Path, str, str | None], settings: FusionSettings, scan: Volume, given: Mapping[str, float], folder: Path
+    source: tuple[Path, str, str | None],
+    settings: FusionSettings,
+    scan: Volume,
+    given: Mapping[str, float],
+    folder: Path,
 ) -> Outcome:
     # A scan that is also an atlas would get its own label back, and a score that means nothing.
     others = [atlas for atlas in _atlases(*source) if not np.array_equal(atlas.image.array, scan.array)]

@@ -35,7 +35,9 @@ def biometry(head: HeadMeasurement | None, age_weeks: float | None) -> Outcome:
     if weeks := age_weeks or by_hc:
         values |= {"age_weeks": round(weeks, 2), "age_source": "given" if age_weeks else "HC"}
     values["hc_age_weeks"] = by_hc and round(by_hc, 2)
-    scores = {name: age_weeks and growth.CHARTS[name].z_score(size, age_weeks) for name, size in sizes.items()}
+    scores = {
+        name: age_weeks and growth.CHARTS[name].z_score(size, age_weeks) for name, size in sizes.items()
+    }
     if not (known := {name: z for name, z in scores.items() if z is not None}):
         return Outcome(values, ["age_outside_chart"] if sizes and age_weeks else [])
     for name, z in known.items():

@@ -47,7 +47,9 @@ def run_head(
 
     `pixel_size` is a number of millimetres, or a CSV of file names and pixel sizes.
     """
-    cases = [case for case in find_scans(images, volumes=False) if not case.path.name.endswith(OUTLINE_ENDING)]
+    cases = [
+        case for case in find_scans(images, volumes=False) if not case.path.name.endswith(OUTLINE_ENDING)
+    ]
     sizes = _pixel_sizes(cases, pixel_size)
     cases = [case.giving(pixel_mm=size) for case, size in zip(cases, sizes, strict=True)]
     model, columns = open_head_model(None), growth_columns.COLUMNS | {"confidence": "Confidence"}
@@ -63,8 +65,13 @@ def _pixel_sizes(cases: Sequence[Case], given: float | FilePath | None) -> Seque
     elif isinstance(given, str | os.PathLike) and not re.fullmatch(r"[-+\d.,e ]*(mm)?", str(given)):
         others = pixel_sizes.pixel_sizes(Path(given), [case.path for case in cases])
     else:
-        others = [check_pixel_size(parse_number(str(given), "--pixel-size", "mm"), "--pixel-size")] * len(cases)
-    return [(case.row and pixel_sizes.pixel_mm(case.row)) or other for case, other in zip(cases, others, strict=True)]
+        others = [check_pixel_size(parse_number(str(given), "--pixel-size", "mm"), "--pixel-size")] * len(
+            cases
+        )
+    return [
+        (case.row and pixel_sizes.pixel_mm(case.row)) or other
+        for case, other in zip(cases, others, strict=True)
+    ]
 
 
 def _read(case: Case) -> Volume:

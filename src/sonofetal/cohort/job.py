@@ -82,7 +82,11 @@ def draft(job: Job, case: Case, source: str, drafts: Path, failure: str | None =
         folder.mkdir()
     checksums = {path.name: checksum(path) for path in sorted(folder.iterdir())}
     about = {"case": case.name, "command": job.command, "source": source, "versions": _versions()}
-    about |= {"manifest": case.row.passed_on if case.row else {}, "files": list(checksums), "checksums": checksums}
+    about |= {
+        "manifest": case.row.passed_on if case.row else {},
+        "files": list(checksums),
+        "checksums": checksums,
+    }
     return Draft(Result.model_validate({**about, **fields, **job.settings}), folder)
 
 
@@ -102,7 +106,9 @@ def _attempt(job: Job, case: Case, folder: Path) -> dict[str, Any]:
     except MemoryError:
         return _refusal(f"{case.path.name}: it does not fit in memory. Run again with fewer --workers.")
     except (ArithmeticError, ValueError, LookupError, RuntimeError, AssertionError) as error:
-        return _refusal(f"{case.path.name}: sonofetal failed on it ({type(error).__name__}). Please report this as a bug.")
+        return _refusal(
+            f"{case.path.name}: sonofetal failed on it ({type(error).__name__}). Please report this as a bug."
+        )
     status = {"status": "review" if outcome.doubts else "ok", "reason": "; ".join(outcome.doubts)}
     steps = scan.grid.spacing_mm[: 2 if scan.grid.shape[2] == 1 else 3]
     spacing = {"spacing_mm": steps.round(6).tolist(), "spacing_source": scan.spacing_source}
@@ -115,4 +121,6 @@ def _refusal(reason: str, fingerprint: str = "") -> dict[str, Any]:
 
 @cache
 def _versions() -> dict[str, str]:
-    return {"sonofetal": __version__} | {name: version(name) for name in ("numpy", "onnxruntime", "simpleitk")}
+    return {"sonofetal": __version__} | {
+        name: version(name) for name in ("numpy", "onnxruntime", "simpleitk")
+    }

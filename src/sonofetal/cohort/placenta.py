@@ -5,16 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sonofetal.cohort.mask_files import write_mask_files
-from sonofetal.cohort.job import Job, Outcome, Scans
-from sonofetal.cohort.runner import run
-from sonofetal.io.scan_list import find_scans
 from sonofetal.cohort.growth_columns import with_ages
-from sonofetal.io.cells import crl_mm
+from sonofetal.cohort.job import Job, Outcome, Scans
+from sonofetal.cohort.mask_files import write_mask_files
+from sonofetal.cohort.runner import run
 from sonofetal.geometry import Volume
+from sonofetal.io.cells import crl_mm
 from sonofetal.io.loadsave import FilePath
 from sonofetal.io.reading import ReadOptions
 from sonofetal.io.results import Result
+from sonofetal.io.scan_list import find_scans
 from sonofetal.models.runtime import Model
 from sonofetal.placenta.model import open_placenta_model, parts_of
 from sonofetal.placenta.segment import segment_placenta

@@ -28,7 +28,9 @@ def claimed(path: Path, command: str) -> Iterator["ResultsFolder"]:
     try:
         lock = FileLock(path / _OWN_FOLDER / "lock").acquire(timeout=1)
     except Timeout:
-        raise UsageError(f"{path}: another command is writing here. Wait for it, or choose another folder.") from None
+        raise UsageError(
+            f"{path}: another command is writing here. Wait for it, or choose another folder."
+        ) from None
     with lock:
         folder = ResultsFolder(path, command)
         try:
@@ -40,10 +42,14 @@ def claimed(path: Path, command: str) -> Iterator["ResultsFolder"]:
 class ResultsFolder:
     def __init__(self, path: Path, command: str) -> None:
         self.path, self._absolute = path, path.resolve()
-        self.drafts, self._stamp = (self._absolute / _OWN_FOLDER / name for name in ("drafts", "table.sha256"))
+        self.drafts, self._stamp = (
+            self._absolute / _OWN_FOLDER / name for name in ("drafts", "table.sha256")
+        )
         self.results = {result.case: result for result in read_results(path)}
         if other := next((one.command for one in self.results.values() if one.command != command), None):
-            raise UsageError(f"{path}: holds the results of `sonofetal {other}`. Choose another output folder.")
+            raise UsageError(
+                f"{path}: holds the results of `sonofetal {other}`. Choose another output folder."
+            )
         self._table_digest()
         shutil.rmtree(self.drafts, ignore_errors=True)
         for leftover in (*path.glob(f"{PARTIAL}*"), *self._stamp.parent.glob(f"{PARTIAL}*")):
@@ -53,7 +59,9 @@ class ResultsFolder:
     def source(self, case: Case) -> str:
         """The scan's path from here."""
         path = case.path.parent.resolve() / case.path.name
-        return Path(os.path.relpath(path, self._absolute) if path.drive == self._absolute.drive else path).as_posix()
+        return Path(
+            os.path.relpath(path, self._absolute) if path.drive == self._absolute.drive else path
+        ).as_posix()
 
     def place(self, cases: Sequence[Case]) -> list[Case]:
         """A scan keeps the name it had in this folder, and takes none that another scan or file has."""
@@ -89,11 +97,24 @@ class ResultsFolder:
             old = [folder / Path(name).name for name in previous.files]
             for path in old:
                 if path.exists() and checksum(path) != previous.checksums.get(path.name, checksum(path)):
-                    path.rename(next(kept for n in count(1) if not (kept := folder / f"edited{n}-{path.name}").exists()))
+                    path.rename(
+                        next(
+                            kept for n in count(1) if not (kept := folder / f"edited{n}-{path.name}").exists()
+                        )
+                    )
             # Until the last file is in place, the case says that it is unfinished.
-            self.results[result.case] = Result(**{name: getattr(result, name) for name in Result.model_fields})
+            self.results[result.case] = Result(
+                **{name: getattr(result, name) for name in Result.model_fields}
+            )
             reason = "the run was stopped while it replaced this result. Run it again."
-            self.amend(result.case, status="refused", reason=reason, fingerprint="", checksums={}, files=previous.files + result.files)
+            self.amend(
+                result.case,
+                status="refused",
+                reason=reason,
+                fingerprint="",
+                checksums={},
+                files=previous.files + result.files,
+            )
             for path in old:
                 path.unlink(missing_ok=True)
             for name in (*result.files, RESULT_FILE):
@@ -111,5 +132,7 @@ class ResultsFolder:
             return ""
         digest = hashlib.sha256(table.read_bytes()).hexdigest()
         if not self._stamp.exists() or digest not in self._stamp.read_text().split():
-            raise UsageError(f"{table}: was edited or is not ours, and would be replaced. Rename it, and run again.")
+            raise UsageError(
+                f"{table}: was edited or is not ours, and would be replaced. Rename it, and run again."
+            )
         return digest

@@ -19,7 +19,12 @@ _KILLED = "its worker died on it repeatedly, most likely for lack of memory. Run
 
 
 def run(
-    job: Job, cases: Sequence[Case], output: FilePath, workers: int | None, scheduler: str | None, progress: Progress
+    job: Job,
+    cases: Sequence[Case],
+    output: FilePath,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
 ) -> list[Result]:
     """The results of these cases. Those that still hold are not redone; the table covers the whole folder."""
     with claimed(Path(output), job.command) as folder:
@@ -27,11 +32,15 @@ def run(
         for case in cases:
             if not folder.holds(job, case):
                 calls.append((job, case, folder.source(case), folder.drafts))
-            elif case.row and list(case.row.passed_on.items()) != list(folder.results[case.name].manifest.items()):
+            elif case.row and list(case.row.passed_on.items()) != list(
+                folder.results[case.name].manifest.items()
+            ):
                 folder.amend(case.name, manifest=case.row.passed_on)
         if calls:
             progress(job.command, 0, f"0 of {len(calls)}")
-        for done, one in enumerate(in_parallel(draft, calls, workers, scheduler, partial(draft, failure=_KILLED)), 1):
+        for done, one in enumerate(
+            in_parallel(draft, calls, workers, scheduler, partial(draft, failure=_KILLED)), 1
+        ):
             folder.commit(one)
             progress(job.command, done / len(calls), f"{done} of {len(calls)}")
         results = [folder.results[name] for name in sorted(folder.results)]
@@ -46,7 +55,11 @@ def _table(job: Job, results: Sequence[Result]) -> tuple[list[str], list[dict[st
     """A manifest's column that has the name of one of a result's gets `manifest_` in front."""
     own = ["case", "status", "reason", *job.columns, "flags", "source"]
     taken = {*own, *Result.model_fields, *(name for result in results for name in result.model_extra or ())}
-    passed_on = {name: f"manifest_{name}" if name.lower() in taken else name for one in results for name in one.manifest}
+    passed_on = {
+        name: f"manifest_{name}" if name.lower() in taken else name
+        for one in results
+        for name in one.manifest
+    }
     rows = [
         result.model_dump()
         | {"flags": " ".join(result.flags)}

@@ -27,6 +27,7 @@ class _Plan:
     voxels: int
     drawn_share: float
     headless_share: float
+    protocol: bool
 
 
 def simulate_brain(
@@ -39,6 +40,7 @@ def simulate_brain(
     voxels: int = 160,
     drawn_share: float = 0.0,
     headless_share: float = 0.0,
+    protocol: bool = False,
     workers: int | None = None,
     progress: Progress = silent,
 ) -> Path:
@@ -46,7 +48,8 @@ def simulate_brain(
 
     `anatomy` names brain label maps, or folders of them; with none, every brain is drawn. `voxels` is the
     grid's longest side. `drawn_share` of the heads are drawn even so, and `headless_share` of the scans
-    have no head. Scans that an earlier call with the same options finished are kept.
+    have no head. `protocol` images each head axially. Scans that an earlier call with the same options
+    finished are kept.
     """
     if not WEEKS[0] <= weeks[0] <= weeks[1] <= WEEKS[1]:
         raise UsageError(
@@ -55,7 +58,9 @@ def simulate_brain(
     if not (0 <= drawn_share <= 1 and 0 <= headless_share <= 1):
         raise UsageError("--drawn and --headless must be shares from 0 to 1")
     label_maps = tuple(case.path.resolve() for case in find_scans(anatomy))
-    plan = _Plan(Path(output).resolve(), seed, label_maps, weeks, voxels, drawn_share, headless_share)
+    plan = _Plan(
+        Path(output).resolve(), seed, label_maps, weeks, voxels, drawn_share, headless_share, protocol
+    )
     options = asdict(plan) | {"label_maps": [_anatomy_name(path) for path in label_maps]}
     fill_dataset(plan.folder, options, n, partial(_write_case, plan), workers, progress)
     return Path(output)
@@ -71,16 +76,10 @@ def _write_case(plan: _Plan, index: int, case: str) -> None:
     if rng.random() < plan.headless_share:
         made = simulate_headless(age_weeks, plan.voxels, rng)
     else:
-        made = simulate_head(_choose_atlas(plan, age_weeks, rng), age_weeks, plan.voxels, rng)
-    truth = {
-        "simulated": True,
-        "age_weeks": round(age_weeks, 2),
-        "anatomy": made.anatomy,
-        "icv_ml": made.icv_ml,
-        "skull_wall_mm": made.skull_wall_mm,
-        "scan_to_brain": None if made.scan_to_brain is None else made.scan_to_brain.tolist(),
-        "eyes_mm": None if made.eyes_mm is None else made.eyes_mm.tolist(),
-    }
+        made = simulate_head(
+            _choose_atlas(plan, age_weeks, rng), age_weeks, plan.voxels, rng, protocol=plan.protocol
+        )
+    truth = {"simulated": True, "age_weeks": round(age_weeks, 2)} | made.truth
     write_json(plan.folder / "posesTr" / f"{case}.json", truth)
     save_case(plan.folder, case, made.scan, made.mask)
 

@@ -107,7 +107,9 @@ def _on_cluster(
         import distributed
     except ImportError:
         raise UsageError("--scheduler needs Dask. Install sonofetal with its 'cluster' extra.") from None
-    lost = UsageError(f"{scheduler}: no Dask scheduler answers there. Start one with `dask scheduler`, and run again.")
+    lost = UsageError(
+        f"{scheduler}: no Dask scheduler answers there. Start one with `dask scheduler`, and run again."
+    )
     try:
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):

@@ -68,6 +68,9 @@ class Ellipse:
         """For points of shape (..., 2), the inverse of `points_mm`."""
         return np.linalg.norm((points_mm - self.centre_mm) @ np.linalg.inv(self.stretch_mm), axis=-1)
 
+    def diameter_mm(self, direction: ArrayLike) -> float:
+        return float(np.linalg.norm(np.subtract(*self.diameter_ends_mm(direction))))
+
     def diameter_ends_mm(self, direction: ArrayLike) -> np.ndarray:
         """Where the line through the centre crosses the outline, shape (2, 2)."""
         half = np.asarray(direction) / self.reach(self.centre_mm + direction)

@@ -38,8 +38,11 @@ class HeadMeasurement(Doubted):
     @property
     def calipers_mm(self) -> np.ndarray:
         """The two ends of the BPD, then of the OFD; shape (2, 2, 2)."""
-        along = self.across[::-1] * (-1, 1)
-        return np.array([self.skull.diameter_ends_mm(direction) for direction in (self.across, along)])
+        return np.array([self.skull.diameter_ends_mm(direction) for direction in (self.across, self.along)])
+
+    @property
+    def along(self) -> np.ndarray:
+        return self.across[::-1] * (-1, 1)
 
     @property
     def hc_mm(self) -> float:
@@ -47,11 +50,11 @@ class HeadMeasurement(Doubted):
 
     @property
     def bpd_mm(self) -> float:
-        return float(np.linalg.norm(np.subtract(*self.calipers_mm[0])))
+        return self.skull.diameter_mm(self.across)
 
     @property
     def ofd_mm(self) -> float:
-        return float(np.linalg.norm(np.subtract(*self.calipers_mm[1])))
+        return self.skull.diameter_mm(self.along)
 
 
 def measure_head(

@@ -62,7 +62,11 @@ def age_weeks(row: Row) -> float | None:
     """From a column of weeks, a column of days, or one of each."""
     (name, weeks), (day_name, days) = cell(row, _WEEK_COLUMNS), cell(row, _DAY_COLUMNS)
     if not name or (name == "age" and day_name.startswith("g")):
-        return parse_age(days.removesuffix("d") + "d", row.place) if days and day_name not in ("d", "day", "days") else None
+        return (
+            parse_age(days.removesuffix("d") + "d", row.place)
+            if days and day_name not in ("d", "day", "days")
+            else None
+        )
     paired = weeks.isdigit() and days in tuple("0123456")
     return parse_age(f"{weeks}+{days}" if paired else weeks, row.place) if weeks else None
 
@@ -70,7 +74,11 @@ def age_weeks(row: Row) -> float | None:
 def check_not_dotted_days(rows: Sequence[Row]) -> None:
     """Clinics often write 24+3 as 24.3, which shows as a column whose decimals never pass 6."""
     cells = {cell(row, _WEEK_COLUMNS) for row in rows}
-    decimals = [match[1] for name, age in cells if name != "age_weeks" and (match := re.fullmatch(r"\d+[.,](\d+)", age))]
+    decimals = [
+        match[1]
+        for name, age in cells
+        if name != "age_weeks" and (match := re.fullmatch(r"\d+[.,](\d+)", age))
+    ]
     if len(decimals) >= _SUSPICIOUS_AGES and set(decimals) <= set("0123456"):
         raise UsageError(
             f"{rows[0].manifest}: no age's decimal is over 6, so 24.3 may mean 24 weeks and 3 days. If so, write "

@@ -64,7 +64,9 @@ def pixel_size_mm(dataset: Dataset) -> tuple[float, float] | None:
     )
 
 
-def grey_frames(dataset: Dataset, indices: Sequence[int] | None = None, *, colour: bool = False) -> np.ndarray:
+def grey_frames(
+    dataset: Dataset, indices: Sequence[int] | None = None, *, colour: bool = False
+) -> np.ndarray:
     """Decoded frames `[frame, row, column]`, bright where echoes are strong. `colour` admits screenshots."""
     shape = (frame_count(dataset), int(dataset.Rows), int(dataset.Columns))
     check_size(shape[::-1])

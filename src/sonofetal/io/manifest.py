@@ -62,13 +62,17 @@ def read_manifest(path: Path) -> list[Row]:
     names = _names(header)
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         raise UsageError(f"{path}: two columns mean '{repeated[0]}'. Rename or remove one.")
-    headings = {name: name if name in _OWN_COLUMNS else text for name, text in zip(names, header, strict=True)}
+    headings = {
+        name: name if name in _OWN_COLUMNS else text for name, text in zip(names, header, strict=True)
+    }
     rows = []
     for line, cells in records:
         filled = zip(names, cells + [""] * len(names), strict=False)
         row = Row(path, line, {name: text for name, text in filled if name}, headings)
         if any(cells[len(names) :]):
-            raise UsageError(f"{row.place}: more cells than columns. Put quotes round cells with a separator.")
+            raise UsageError(
+                f"{row.place}: more cells than columns. Put quotes round cells with a separator."
+            )
         if not row.cells["file"]:
             raise UsageError(f"{row.place}: the 'file' cell is empty. Fill it in or delete the row.")
         rows.append(row)

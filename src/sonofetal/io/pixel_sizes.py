@@ -37,7 +37,9 @@ def pixel_sizes(table: Path, images: Sequence[Path]) -> list[float | None]:
     for row in rows:
         listed, size = row.file, pixel_mm(row)
         endings = _endings(Path(row.cells["file"].replace("\\", "/")))
-        fits = [(len(endings) - n, by_ending[ending]) for n, ending in enumerate(endings) if ending in by_ending]
+        fits = [
+            (len(endings) - n, by_ending[ending]) for n, ending in enumerate(endings) if ending in by_ending
+        ]
         if listed.resolve() in by_path:
             fits = [(_EXACT, [by_path[listed.resolve()]])]
         elif not fits or (listed.is_file() and listed.parent != row.manifest.parent):
@@ -46,7 +48,9 @@ def pixel_sizes(table: Path, images: Sequence[Path]) -> list[float | None]:
         earlier_fit, earlier = sizes.get(number, (0, None))
         if others or (fit == earlier_fit and size != earlier):
             problem = "fits several images" if others else "has two pixel sizes"
-            raise UsageError(f"{row.place}: '{row.cells['file']}' {problem}. List each image once, with its folder.")
+            raise UsageError(
+                f"{row.place}: '{row.cells['file']}' {problem}. List each image once, with its folder."
+            )
         if fit > earlier_fit:
             sizes[number] = (fit, size)
     return [sizes.get(number, (0, None))[1] for number in range(len(images))]

@@ -49,7 +49,9 @@ class Case:
 
     def files(self) -> list[Path]:
         """Those that exist, of all that the scan is read from."""
-        detached = (self.path.with_suffix(end) for end in _DETACHED_VOXELS * self.path.name.lower().endswith(_HEADERS))
+        detached = (
+            self.path.with_suffix(end) for end in _DETACHED_VOXELS * self.path.name.lower().endswith(_HEADERS)
+        )
         paths = self.parts or (sorted(self.path.iterdir()) if self.path.is_dir() else (self.path, *detached))
         return [path for path in paths if os.access(path, os.F_OK)]
 
@@ -79,7 +81,9 @@ def find_scans(sources: FilePath | Sequence[FilePath], *, volumes: bool = True) 
             for row in read_manifest(source):
                 paths.append(row.file)
                 if (first := rows.setdefault(_identity(row.file), row)).passed_on != row.passed_on:
-                    raise UsageError(f"{row.place}: its file is on line {first.line} too, with other cells. Delete one.")
+                    raise UsageError(
+                        f"{row.place}: its file is on line {first.line} too, with other cells. Delete one."
+                    )
         elif source.exists():
             paths.append(source)
         else:

@@ -28,3 +28,12 @@ def correlation(first: ArrayLike, second: ArrayLike) -> float | None:
     """Pearson's r; None for fewer than three pairs, or a series that does not vary."""
     pairs = np.array([first, second], dtype=float)
     return float(np.corrcoef(pairs)[0, 1]) if pairs.shape[1] > 2 and np.ptp(pairs, axis=1).all() else None
+
+
+def roc_area(scores: np.ndarray, positive: np.ndarray) -> float | None:
+    """The chance that a positive outscores a negative, a tie counting half; None without both."""
+    if positive.all() or not positive.any():
+        return None
+    negatives = np.sort(scores[~positive])
+    below, not_above = (np.searchsorted(negatives, scores[positive], side) for side in ("left", "right"))
+    return float(np.mean(below + not_above) / 2 / len(negatives))

@@ -32,8 +32,10 @@ class Ellipsoid:
         return transforms.affine(self.axes * self.radii_mm, self.centre_mm)
 
     def mask(self, grid: Grid) -> np.ndarray:
-        offsets = np.moveaxis(grid.points_mm(), 0, -1) - self.centre_mm
-        return np.linalg.norm(offsets @ (self.axes / self.radii_mm), axis=-1) <= 1
+        to_ball = np.linalg.inv(self.from_ball) @ grid.affine
+        i, j, k = np.indices(grid.shape, dtype=np.float32, sparse=True)
+        x, y, z = (a * i + b * j + d + c * k for a, b, c, d in to_ball[:3].astype(np.float32))
+        return x * x + y * y + z * z <= 1
 
 
 def skull_points(mask: Volume) -> np.ndarray:

@@ -25,7 +25,9 @@ def edge(inside: np.ndarray) -> np.ndarray:
     return inside & ~core
 
 
-def write(picture: Image.Image, text: str, place: tuple[float, float], anchor: str, colour: tuple[int, ...] = INK) -> None:
+def write(
+    picture: Image.Image, text: str, place: tuple[float, float], anchor: str, colour: tuple[int, ...] = INK
+) -> None:
     """Text with a dark rim, on a picture that has colour."""
     letters, (left, top) = _letters(text, anchor, colour)
     picture.paste(letters, (round(place[0] + left), round(place[1] + top)), letters)
@@ -36,11 +38,15 @@ def _letters(text: str, anchor: str, colour: tuple[int, ...]) -> tuple[Image.Ima
     font = ImageFont.load_default(12)
     left, top, right, bottom = font.getbbox(text, anchor=anchor, stroke_width=1)
     letters = Image.new("RGBA", (int(right - left) + 1, int(bottom - top) + 1))
-    ImageDraw.Draw(letters).text((-left, -top), text, colour, font, anchor, stroke_width=1, stroke_fill="black")
+    ImageDraw.Draw(letters).text(
+        (-left, -top), text, colour, font, anchor, stroke_width=1, stroke_fill="black"
+    )
     return letters, (left, top)
 
 
-def label(picture: Image.Image, title: str, pixel_mm: float, marks: tuple[str, str] = ("", "")) -> Image.Image:
+def label(
+    picture: Image.Image, title: str, pixel_mm: float, marks: tuple[str, str] = ("", "")
+) -> Image.Image:
     """Give a square picture a title, a scale bar, and marks at its top and right edges."""
     last, bar_mm = picture.width - 6, 10 ** np.floor(np.log10(pixel_mm * picture.width / 3))
     ImageDraw.Draw(picture).line([(last - bar_mm / pixel_mm, last), (last, last)], INK, 2)

@@ -30,7 +30,11 @@ def growth_plots(labels: Mapping[str, str], rows: Sequence[Mapping[str, Any]]) -
     """One for each measurement that some row has together with an age. Only the head's have centiles."""
     plots = []
     for column in _PLOTTED:
-        points = [(row["age_weeks"], row[column], n) for n, row in enumerate(rows) if column in labels and row.get("age_weeks") and row.get(column)]
+        points = [
+            (row["age_weeks"], row[column], n)
+            for n, row in enumerate(rows)
+            if column in labels and row.get("age_weeks") and row.get(column)
+        ]
         if points:
             plots.append(_plot(labels[column], points, growth.CHARTS.get(column.removesuffix("_mm"))))
     return plots
@@ -38,7 +42,11 @@ def growth_plots(labels: Mapping[str, str], rows: Sequence[Mapping[str, Any]]) -
 
 def _plot(title: str, points: list[tuple[float, float, int]], chart: growth.Chart | None) -> Plot:
     weeks = np.linspace(*growth.CHART_WEEKS, 27).tolist()
-    curves = {name: [(week, chart.size_mm(week, z) or 0) for week in weeks] for name, z in _CENTILES.items()} if chart else {}
+    curves = (
+        {name: [(week, chart.size_mm(week, z) or 0) for week in weeks] for name, z in _CENTILES.items()}
+        if chart
+        else {}
+    )
     everything = [point[:2] for point in points] + [point for curve in curves.values() for point in curve]
     across, up = (_ticks(values) for values in zip(*everything, strict=True))
 

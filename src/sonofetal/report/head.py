@@ -38,7 +38,10 @@ def draw_head(head: HeadMeasurement) -> dict[str, bytes]:
     shown = filled(skull.grown(_SHOWN_SHARE * skull.radii_mm.mean()), grid)
     grey = resample(Volume(wiped - wiped.min(), image.grid), grid).array * shown
     picture = drawing.label(Image.fromarray(drawing.toned(grey[..., 0].T)).convert("RGB"), "", pixel_mm)
-    return {drawing.SLICES_PICTURE: drawing.jpeg(picture), drawing.OUTLINE_PICTURE: drawing.png(_calipers(head, grid))}
+    return {
+        drawing.SLICES_PICTURE: drawing.jpeg(picture),
+        drawing.OUTLINE_PICTURE: drawing.png(_calipers(head, grid)),
+    }
 
 
 def draw_standard_plane(name: str, image: Volume, head: HeadMeasurement | None) -> dict[str, bytes]:
@@ -48,14 +51,21 @@ def draw_standard_plane(name: str, image: Volume, head: HeadMeasurement | None) 
         marks = _calipers(head, upright.grid)
         picture.paste(marks, (0, 0), marks)
     title, edges = _TITLES[name]
-    return {plane_picture(name): drawing.jpeg(drawing.label(picture, f"{title} (estimate)", image.grid.spacing_mm[0], edges))}
+    return {
+        plane_picture(name): drawing.jpeg(
+            drawing.label(picture, f"{title} (estimate)", image.grid.spacing_mm[0], edges)
+        )
+    }
 
 
 def _calipers(head: HeadMeasurement, grid: Grid) -> Image.Image:
     """A dashed ellipse and two pairs of crosses, on a clear picture of a flat grid."""
 
     def pixels(points_mm: np.ndarray) -> list[tuple[float, ...]]:
-        return [tuple(point) for point in grid.to_index(np.pad(points_mm, ((0, 0), (0, 1))))[:, :2].round().tolist()]
+        return [
+            tuple(point)
+            for point in grid.to_index(np.pad(points_mm, ((0, 0), (0, 1))))[:, :2].round().tolist()
+        ]
 
     marks = Image.new("RGBA", grid.shape[:2])
     pen, outline = ImageDraw.Draw(marks), pixels(head.skull.points_mm(np.arange(180) * np.pi / 90))
@@ -64,6 +74,14 @@ def _calipers(head: HeadMeasurement, grid: Grid) -> Image.Image:
     for x, y in pixels(head.calipers_mm.reshape(4, 2)):
         pen.line([(x - 5, y), (x + 5, y)], drawing.ACCENT, 2)
         pen.line([(x, y - 5), (x, y + 5)], drawing.ACCENT, 2)
-    for line, (name, size_mm) in enumerate({"HC": head.hc_mm, "BPD": head.bpd_mm, "OFD": head.ofd_mm}.items()):
-        drawing.write(marks, f"{name} {size_mm:.1f}", (6, 6 + 14 * line), "lt", drawing.ACCENT if line else drawing.OUTLINE)
+    for line, (name, size_mm) in enumerate(
+        {"HC": head.hc_mm, "BPD": head.bpd_mm, "OFD": head.ofd_mm}.items()
+    ):
+        drawing.write(
+            marks,
+            f"{name} {size_mm:.1f}",
+            (6, 6 + 14 * line),
+            "lt",
+            drawing.ACCENT if line else drawing.OUTLINE,
+        )
     return marks

@@ -35,14 +35,21 @@ def results_page(
     page: Page, labels: Mapping[str, str], columns: Sequence[str], rows: Sequence[Mapping[str, Any]]
 ) -> str:
     """The table of `columns`, the least certain scans first. `labels` name the measurements among them."""
-    rows = sorted(rows, key=lambda row: (_ORDER[row["status"]], next((row[c] for c in _CERTAINTY if c in labels and c in row), 0)))
+    rows = sorted(
+        rows,
+        key=lambda row: (
+            _ORDER[row["status"]],
+            next((row[c] for c in _CERTAINTY if c in labels and c in row), 0),
+        ),
+    )
     filled = [column for column in columns[3:] if any(row.get(column) not in (None, "") for row in rows)]
     scans = [
         {
             "folder": quote(os.fsencode(row["case"])),
             "key": f"{row['case']} {row['fingerprint']}",
             "reason": row["reason"],
-            "spacing": "spacing_mm" in row and f"{' x '.join(f'{step:.3g}' for step in row['spacing_mm'])} mm, from: {row['spacing_source']}",
+            "spacing": "spacing_mm" in row
+            and f"{' x '.join(f'{step:.3g}' for step in row['spacing_mm'])} mm, from: {row['spacing_source']}",
             "viewer": drawing.SLICES_PICTURE in row["files"],
             "pictures": [number for number, name in enumerate(_FURTHER_PICTURES) if name in row["files"]],
             "cells": [as_cell(row.get(column)) for column in columns],
@@ -71,6 +78,10 @@ def results_page(
 
 def render(template: str, **values: object) -> str:
     environment = Environment(
-        loader=PackageLoader("sonofetal.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True
+        loader=PackageLoader("sonofetal.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
     )
     return environment.get_template(template).render(version=__version__, **values)

@@ -39,19 +39,20 @@ SCAN_PLANES = (
 
 
 def draw_planes(
-    scan: Volume, mask: Volume, planes: Sequence[Plane], centre_mm: np.ndarray, field_mm: float
+    scan: Volume, mask: Volume | None, planes: Sequence[Plane], centre_mm: np.ndarray, field_mm: float
 ) -> dict[str, bytes]:
     """The viewer's two pictures, and one of the middle slices with their outline. Tiles are `field_mm` wide."""
     grids = [_stack_grid(plane, centre_mm, field_mm) for plane in planes]
     near = scan.cropped(scan.grid.box_around(np.concatenate([grid.corners_mm for grid in grids])))
-    black, tight = float(near.array.min()), mask.cropped(mask.occupied_box(1))
+    black, tight = float(near.array.min()), mask and mask.cropped(mask.occupied_box(1))
     greys = drawing.toned(np.stack([resample(near, grid, fill=black).array for grid in grids]))
     sheet = Image.fromarray(greys.reshape(len(planes) * _PIXELS, -1))
     outlines = np.zeros(greys.shape, np.uint8)
     for number, (plane, grid) in enumerate(zip(planes, grids, strict=True)):
-        box = grid.box_around(tight.grid.corners_mm)
-        inside = resample(tight, grid.cropped(box)).array >= 0.5
-        outlines[number][box] = drawing.edge(inside.swapaxes(1, 2)).swapaxes(1, 2)
+        if tight:
+            box = grid.box_around(tight.grid.corners_mm)
+            inside = resample(tight, grid.cropped(box)).array >= 0.5
+            outlines[number][box] = drawing.edge(inside.swapaxes(1, 2)).swapaxes(1, 2)
         marks = drawing.label(Image.new("RGBA", (_PIXELS,) * 2), plane.title, field_mm / _PIXELS, plane.marks)
         ink, cover = marks.convert("L"), marks.getchannel("A")
         for column in range(SLICES):
@@ -71,6 +72,8 @@ def draw_planes(
 def _stack_grid(plane: Plane, centre_mm: np.ndarray, field_mm: float) -> Grid:
     """Indexed `[row, slice, column]`, so that its array is a row of tiles."""
     to_world = np.eye(4)
-    to_world[:3] = np.stack([np.negative(plane.up), np.cross(plane.right, plane.up), plane.right, centre_mm], axis=1)
+    to_world[:3] = np.stack(
+        [np.negative(plane.up), np.cross(plane.right, plane.up), plane.right, centre_mm], axis=1
+    )
     steps = field_mm * np.array([1 / _PIXELS, _STEP_SHARE, 1 / _PIXELS])
     return Grid.centred((_PIXELS, SLICES, _PIXELS), steps).moved(to_world)

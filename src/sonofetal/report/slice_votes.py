@@ -25,9 +25,13 @@ def draw_slice_votes(found: SliceFinding) -> dict[str, bytes]:
         grid = stack.grid.cropped((slice(None), slice(None), slice(index, index + 1))).resized((*_TILE, 1))
         pixels = drawing.toned(resample(found.grey, grid).array[..., 0].T)[..., None].repeat(3, axis=2)
         for task, colour in (("skull", drawing.OUTLINE), ("eye", drawing.ACCENT)):
-            pixels[drawing.edge(resample(Volume(stack.answers[task], stack.grid), grid).array[..., 0].T > 0.5)] = colour
+            pixels[
+                drawing.edge(resample(Volume(stack.answers[task], stack.grid), grid).array[..., 0].T > 0.5)
+            ] = colour
         tile = Image.fromarray(pixels)
-        said = ", ".join(word for task, words in _WORDS.items() if (word := words[stack.classes(task)[index]]))
+        said = ", ".join(
+            word for task, words in _WORDS.items() if (word := words[stack.classes(task)[index]])
+        )
         drawing.write(tile, f"z = {index / (count - 1):.2f}", (4, 4), "lt")
         drawing.write(tile, said or "ignore", (4, _TILE[1] - 5), "ls")
         sheet.paste(tile, (number % _ACROSS * (_TILE[0] + 2), number // _ACROSS * (_TILE[1] + 2)))

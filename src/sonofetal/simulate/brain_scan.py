@@ -1,6 +1,7 @@
 """A whole simulated scan of a fetal head, with its truth."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,35 +15,33 @@ from sonofetal.simulate.head import Head, paint_body, paint_cranium
 from sonofetal.simulate.probe import acquire, aim_probe
 
 WEEKS = (16.0, 36.0)
+PROTOCOL_TILT_DEG = 15.0
 
 
 @dataclass(frozen=True, eq=False)
 class SimulatedScan:
-    """A scan in the probe's frame. With no head in it, `mask` is empty and the other truths are None."""
+    """A scan in the probe's frame. With no head in it, `mask` is empty."""
 
     scan: Volume
     mask: Volume
     sweep: Sweep
     samples: np.ndarray
     """The grey values along the beams, before scan conversion."""
-    age_weeks: float
-    anatomy: str | None = None
-    scan_to_brain: np.ndarray | None = None
-    eyes_mm: np.ndarray | None = None
-    """The centres of the left and the right eye in the scan's frame, shape (2, 3); none if hidden."""
-    icv_ml: float | None = None
-    skull_wall_mm: float | None = None
+    truth: dict[str, Any]
+    """What a pose file holds; see docs/simulator.md."""
 
 
 def drawn_atlas(age_weeks: float, rng: np.random.Generator) -> Atlas:
     return Atlas.from_labels("drawn", draw_brain(age_weeks, rng))
 
 
-def simulate_head(atlas: Atlas, age_weeks: float, voxels: int, rng: np.random.Generator) -> SimulatedScan:
-    """A head in any pose, on a grid whose longest side has `voxels`."""
+def simulate_head(
+    atlas: Atlas, age_weeks: float, voxels: int, rng: np.random.Generator, *, protocol: bool = False
+) -> SimulatedScan:
+    """A head in any pose, or imaged axially, on a grid whose longest side has `voxels`."""
     head = Head.draw(atlas, age_weeks, rng)
     sweep, centre = aim_probe(0.8 * head.size_mm, voxels, rng)
-    brain_to_scan = transforms.affine(_pose(rng), centre)
+    brain_to_scan = transforms.affine(protocol_pose(rng) if protocol else _pose(rng), centre)
     medium = womb.womb(sweep, centre, head.size_mm, rng)
     has_face = paint_body(medium, head, brain_to_scan, rng)
     womb.mottle(medium, head.size_mm, rng)
@@ -51,7 +50,21 @@ def simulate_head(atlas: Atlas, age_weeks: float, voxels: int, rng: np.random.Ge
     scan_to_brain = np.linalg.inv(brain_to_scan)
     mask = Volume(head.mask(scan.grid, scan_to_brain), scan.grid)
     eyes = transforms.apply(brain_to_scan, head.eyes_mm) if has_face else np.empty((0, 3))
-    return SimulatedScan(scan, mask, sweep, samples, age_weeks, atlas.name, scan_to_brain, eyes, head.icv_ml, wall_mm)
+    truth = {
+        "anatomy": atlas.name,
+        "icv_ml": head.icv_ml,
+        "skull_wall_mm": wall_mm,
+        "scan_to_brain": scan_to_brain.tolist(),
+        "eyes_mm": eyes.tolist(),
+    }
+    if planes := head.planes:
+        skull = head.outer_skull(planes["transthalamic"], wall_mm)
+        bpd_mm, ofd_mm = (skull.diameter_mm(direction) for direction in np.eye(2))
+        equations = {
+            name: transforms.plane_equation(brain_to_scan @ one).tolist() for name, one in planes.items()
+        }
+        truth |= {"hc_mm": skull.circumference_mm, "bpd_mm": bpd_mm, "ofd_mm": ofd_mm, "planes": equations}
+    return SimulatedScan(scan, mask, sweep, samples, truth)
 
 
 def simulate_headless(age_weeks: float, voxels: int, rng: np.random.Generator) -> SimulatedScan:
@@ -66,7 +79,18 @@ def simulate_headless(age_weeks: float, voxels: int, rng: np.random.Generator) -
         womb.cyst(medium, centre, size, rng)
     womb.mottle(medium, size, rng)
     scan, samples = acquire(medium, voxels, rng)
-    return SimulatedScan(scan, Volume(np.zeros_like(scan.array), scan.grid), sweep, samples, age_weeks)
+    return SimulatedScan(
+        scan, Volume(np.zeros_like(scan.array), scan.grid), sweep, samples, {"scan_to_brain": None}
+    )
+
+
+def protocol_pose(rng: np.random.Generator) -> np.ndarray:
+    """The beam (z) across the midline and the x-z planes axial: up or down, front or back, and some tilt."""
+    front, top = np.eye(3)[:2] * rng.choice([-1, 1], (2, 1))
+    tilt = transforms.rotation(
+        transforms.random_direction(rng) * np.radians(rng.uniform(0, PROTOCOL_TILT_DEG))
+    )
+    return tilt @ np.stack([np.cross(front, top), front, top], axis=1)
 
 
 def _pose(rng: np.random.Generator) -> np.ndarray:

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from sonofetal import growth
+from sonofetal import anatomy, growth
 from sonofetal.anatomy import BrainLabel, size_mm
 from sonofetal.geometry import Grid, transforms
+from sonofetal.geometry.ellipse import Ellipse
 from sonofetal.simulate import womb
 from sonofetal.simulate.atlas import GRID, Atlas
 from sonofetal.simulate.brain_echoes import paint_brain
@@ -55,6 +56,25 @@ class Head:
         clear = self.distance(self.to_atlas(column)) * self.size_mm > radius + 1
         _, y, z = column[:, np.argmax(clear) if clear.any() else -1]
         return np.array([[-half, y, z], [half, y, z]])
+
+    @property
+    def planes(self) -> dict[str, np.ndarray] | None:
+        """The standard planes through this head's own landmarks; None if its label map lacks one."""
+        targets = self.atlas.landmarks.T
+        if np.isnan(targets).any():
+            return None
+        points = targets * self.scale_mm[:, None]
+        for _ in range(8):
+            points += (targets - self.to_atlas(points)) * self.scale_mm[:, None]
+        return anatomy.standard_planes(points.T * (0, 1, 1))
+
+    def outer_skull(self, plane_to_brain: np.ndarray, wall_mm: float) -> Ellipse:
+        """The ellipse of the skull's outside, in a plane's own frame."""
+        angles, reach = np.arange(90) * np.pi / 45, np.linspace(0, self.size_mm, 400)
+        rays = np.stack([np.cos(angles), np.sin(angles), 0 * angles], axis=1)
+        points = transforms.apply(plane_to_brain, rays[:, None] * reach[:, None]).reshape(-1, 3).T
+        inside = (self.distance(self.to_atlas(points)) * self.size_mm < wall_mm).reshape(len(rays), -1)
+        return Ellipse.through(rays[:, :2] * (inside.sum(axis=1, keepdims=True) - 0.5) * reach[1])
 
     def to_atlas(self, points_mm: np.ndarray) -> np.ndarray:
         """The warp. Its large terms are even and mirror-symmetric, so they change shape but not pose."""

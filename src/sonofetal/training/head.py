@@ -23,7 +23,9 @@ from sonofetal.training.network import build
 from sonofetal.training.pictures import real_pictures, simulated_pictures
 
 LOCATOR = Design(shape=(96, 96), voxel=1 / 96, widths=(16, 32, 48, 64, 96))
-TRACER = Design(shape=(len(views.ANGLES), len(views.EDGES) - 1), voxel=1, widths=(16, 32, 64, 96), judges=True)
+TRACER = Design(
+    shape=(len(views.ANGLES), len(views.EDGES) - 1), voxel=1, widths=(16, 32, 64, 96), judges=True
+)
 _LEARNING_RATE = 3e-3
 
 
@@ -48,7 +50,12 @@ def train_head(
         heads, empty = ([p for p in planes if p.is_head == side] for side in (True, False))
         batches = partial(head_batches.locator_batch, [(drawn, 24), (heads, 8)], LOCATOR)
         located = loop.fit(
-            locator, batches, total_loss, schedules[0], work / "locator.safetensors", partial(progress, "locator")
+            locator,
+            batches,
+            total_loss,
+            schedules[0],
+            work / "locator.safetensors",
+            partial(progress, "locator"),
         )
         # The locator has seen only heads, so what it proposes in an abdomen is the hardest thing to dismiss.
         finder = Runner({"locator": export.to_onnx(locator)}, {"locator": LOCATOR})
@@ -57,7 +64,12 @@ def train_head(
         mix = [(drawn, 17), (heads, 8), (brains, 3), (bodies, 3), (empty, 1)]
         batches = partial(head_batches.tracer_batch, mix)
         traced = loop.fit(
-            tracer, batches, _tracer_loss, schedules[1], work / "tracer.safetensors", partial(progress, "tracer")
+            tracer,
+            batches,
+            _tracer_loss,
+            schedules[1],
+            work / "tracer.safetensors",
+            partial(progress, "tracer"),
         )
     history = [
         TrainingData(kind="real", scans=len(drawn) + len(others), seed=seed),
@@ -75,7 +87,9 @@ def _tracer_loss(outputs: tuple[Tensor, ...], batch: dict[str, Tensor]) -> Tenso
     gaps = logits.sigmoid() @ edges.diff() - batch["reach"]
     error = gaps.abs().mean(1)
     # The mean gap is the error in HC, which matters most.
-    outline = 3 * cross_entropy(logits, inside, reduction="none").mean((1, 2)) + 30 * (error + gaps.mean(1).abs())
+    outline = 3 * cross_entropy(logits, inside, reduction="none").mean((1, 2)) + 30 * (
+        error + gaps.mean(1).abs()
+    )
     doubt = (verdict[:, search.DOUBT] - (error.detach() + 0.001).log()).abs()
     judged = cross_entropy(verdict[:, search.HEAD], batch["head"])
     return ((outline + 0.05 * doubt) * batch["drawn"]).mean() + 0.5 * judged

@@ -20,7 +20,9 @@ _MISSED_SHARE = 0.04
 
 
 def draw(mix: Mix, rng: np.random.Generator) -> list[Picture]:
-    return [pictures[n] for pictures, count in mix if pictures for n in rng.integers(len(pictures), size=count)]
+    return [
+        pictures[n] for pictures, count in mix if pictures for n in rng.integers(len(pictures), size=count)
+    ]
 
 
 def locator_batch(mix: Mix, design: Design, rng: np.random.Generator) -> Batch:
@@ -31,7 +33,9 @@ def locator_batch(mix: Mix, design: Design, rng: np.random.Generator) -> Batch:
         centre = picture.skull.centre_mm + rng.normal(0, 0.07 * side, 2)
         angle = rng.normal(0, 0.3) if rng.random() < 0.75 else rng.uniform(0, 2 * np.pi)
         stretch = np.exp(rng.normal(0, 0.06, 2)) * (rng.choice([-1, 1]), 1) * side / design.shape[0]
-        view = views.cut(picture.image, design.shape, centre, transforms.rotation((0, 0, angle))[:2, :2] * stretch)
+        view = views.cut(
+            picture.image, design.shape, centre, transforms.rotation((0, 0, angle))[:2, :2] * stretch
+        )
         mask, size = views.filled(picture.skull, view.grid), picture.skull.radii_mm[1] / abs(stretch[0])
         grey = augment(view.array, mask, 1.3 * size, False, rng) if rng.random() < 0.7 else view.array
         samples.append({"view": normalise(paint_screen_marks(grey, rng)[..., 0]), "mask": mask[..., 0]})

@@ -150,7 +150,9 @@ class _Optimiser:
         self.parts: list[torch.optim.Optimizer] = []
         if self.hidden:
             self.parts.append(
-                torch.optim.Muon(self.matrices, weight_decay=0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw")
+                torch.optim.Muon(
+                    self.matrices, weight_decay=0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw"
+                )
             )
         self.parts.append(
             torch.optim.RMSprop(others, alpha=0.9)

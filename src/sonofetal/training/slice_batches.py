@@ -52,7 +52,11 @@ def _volume_samples(example: Example, design: Design, rng: np.random.Generator) 
     grid = stacks.stack_grid(frame, low, low + step * (_SLICES_A_VOLUME - 1), _SLICES_A_VOLUME)
     slices = stacks.cut_slices(example.working, design, grid)
     labels = derive_labels(grid, example.mask, example.pose, np.empty((0, 3)) if strip else example.eyes_mm)
-    size_pixels, zoom, samples = 0.6 * size_mm / slices.grid.spacing_mm[0], design.shape[0] // MAP_SHAPE[0], []
+    size_pixels, zoom, samples = (
+        0.6 * size_mm / slices.grid.spacing_mm[0],
+        design.shape[0] // MAP_SHAPE[0],
+        [],
+    )
     for n in range(_SLICES_A_VOLUME):
         grey, outline = slices.array[..., n, None], labels.answers["skull"][..., n, None]
         outline = outline.repeat(zoom, axis=0).repeat(zoom, axis=1)
@@ -60,7 +64,9 @@ def _volume_samples(example: Example, design: Design, rng: np.random.Generator) 
             grey = paint_decoy(grey, size_pixels, rng)[0]
         grey = augment(grey * (outline.any() or not strip), outline, size_pixels, strip, rng)
         sample = {task: labels.answers[task][n] for task in CLASSIFIERS} | {"view": normalise(grey[..., 0])}
-        samples.append(sample | _maps({task: labels.answers[task][..., n] for task in MAPS if task in labels.answers}))
+        samples.append(
+            sample | _maps({task: labels.answers[task][..., n] for task in MAPS if task in labels.answers})
+        )
     return samples
 
 
@@ -72,31 +78,50 @@ def _frame(example: Example, rng: np.random.Generator) -> tuple[Pose, float]:
     if kind < 0.68:
         turn = np.diag(rng.choice([-1.0, 1.0], 3))
     else:
-        turn = transforms.CUBE_SYMMETRIES[rng.integers(8, 48)] if kind < 0.88 else transforms.random_rotation(rng)
+        turn = (
+            transforms.CUBE_SYMMETRIES[rng.integers(8, 48)]
+            if kind < 0.88
+            else transforms.random_rotation(rng)
+        )
     wide = rng.random() < (0.15 if kind < 0.68 else 0.4)
     shift = rng.normal(0, 0.22 if wide else 0.05, 3) * (1, 1, 0)
     grow = rng.uniform(0.1, 0.85) if wide else rng.normal(0, 0.08)
     return pose.corrected(tilt, np.zeros(3), 0).turned(turn).corrected(np.zeros(3), shift, grow), pose.size_mm
 
 
-def _real_sample(picture: Picture, design: Design, angle: float, mirrored: bool, rng: np.random.Generator) -> Batch:
+def _real_sample(
+    picture: Picture, design: Design, angle: float, mirrored: bool, rng: np.random.Generator
+) -> Batch:
     """With the long axis near the view's first axis, which points along `angle` or, mirrored, against it."""
     outer, grid = picture.skull if picture.is_head else None, picture.image.grid
     if outer:
-        length = outer.radii_mm[1] * 2.75 * np.exp(rng.uniform(0, 0.7) if rng.random() < 0.2 else rng.normal(0, 0.09))
+        length = (
+            outer.radii_mm[1]
+            * 2.75
+            * np.exp(rng.uniform(0, 0.7) if rng.random() < 0.2 else rng.normal(0, 0.09))
+        )
         centre = outer.centre_mm + rng.normal(0, 0.03 * length, 2)
     else:
         length = grid.extent_mm[0] * rng.uniform(0.6, 1.1)
         centre = grid.centre_mm[:2] + rng.normal(0, 0.07 * length, 2)
     askew = rng.random() < 0.1
-    turn = transforms.rotation((0, 0, angle + (rng.uniform(-1.5, 1.5) if askew else rng.normal(0, 0.17))))[:2, :2]
-    steps = np.exp(rng.normal(0, 0.03, 2)) * (-1 if mirrored else 1, rng.choice([-1, 1])) * length / design.shape[0]
+    turn = transforms.rotation((0, 0, angle + (rng.uniform(-1.5, 1.5) if askew else rng.normal(0, 0.17))))[
+        :2, :2
+    ]
+    steps = (
+        np.exp(rng.normal(0, 0.03, 2))
+        * (-1 if mirrored else 1, rng.choice([-1, 1]))
+        * length
+        / design.shape[0]
+    )
     view = flat_views.cut(picture.image, design.shape, centre, turn * steps)
     skull = np.zeros(MAP_SHAPE, np.float32)
     if outer:
         inner = outer.grown(-growth.WALL_SHARE * outer.radii_mm.mean())
         skull = flat_views.filled(inner, view.grid.resized((*MAP_SHAPE, 1)))[..., 0]
-    grey = augment(view.array, view.array, design.shape[0] / 3, False, rng) if rng.random() < 0.6 else view.array
+    grey = (
+        augment(view.array, view.array, design.shape[0] / 3, False, rng) if rng.random() < 0.6 else view.array
+    )
     mature = picture.drawn and outer is not None and outer.circumference_mm > _LEAST_FACING_HC_MM
     classes = {
         "level": _ANY if askew and outer else _LEVELS.get(picture.plane, _ANY),

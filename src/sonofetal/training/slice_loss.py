@@ -12,7 +12,9 @@ _WEIGHTS = {"level": 1.0, "facing": 1.5, "eye_present": 0.5, "eye": 0.008, "skul
 _SURE = 0.9
 
 
-def slice_loss(tasks: tuple[str, ...], paper: bool, outputs: tuple[Tensor, ...], batch: dict[str, Tensor]) -> Tensor:
+def slice_loss(
+    tasks: tuple[str, ...], paper: bool, outputs: tuple[Tensor, ...], batch: dict[str, Tensor]
+) -> Tensor:
     """The weighted negative log-likelihood of the paper's equation 2, and by default two more terms."""
     total = torch.zeros((), device=outputs[0].device)
     for task, logits in zip(tasks, outputs, strict=True):

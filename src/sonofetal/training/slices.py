@@ -131,7 +131,9 @@ def train_slices(
     if images := sum(len(pictures) for pictures, _ in real):
         history.append(TrainingData(kind="real", scans=images, seed=options.seed))
     settings = {"eye_angle_deg": _eye_angle_deg(scans, base), "preset": options.preset}
-    model = write_model(folder, MODEL_TASKS["slices"], {NETWORK: (network, state)}, history, settings=settings)
+    model = write_model(
+        folder, MODEL_TASKS["slices"], {NETWORK: (network, state)}, history, settings=settings
+    )
     shutil.rmtree(work, ignore_errors=True)
     return model
 
@@ -146,7 +148,9 @@ def _real_images(options: SliceOptions) -> Mix:
         model = open_head_model(None)
         if not picture.is_head:
             bodies.append(picture)
-        elif (guess := search.locate(model, picture.image)) and (found := search.trace(model, picture.image, guess)):
+        elif (guess := search.locate(model, picture.image)) and (
+            found := search.trace(model, picture.image, guess)
+        ):
             brains.append(replace(picture, skull=found.skull))
     return [(drawn, 3), (brains, 1), (bodies, 1)]
 

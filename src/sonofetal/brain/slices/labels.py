@@ -29,7 +29,10 @@ def derive_labels(grid: Grid, mask: Volume | None, pose: Pose | None, eyes_mm: n
     if pose:
         along, _, normal = (grid.affine[:3, :3] / grid.spacing_mm).T @ pose.axes
         tilt_deg = np.degrees(np.arccos(min(abs(along[1]), abs(normal[2]), 1)))
-        offsets = [(np.arange(count) - grid.to_index(point)[2]) * grid.spacing_mm[2] / pose.size_mm for point in (pose.centre_mm, *(() if eyes_mm is None else eyes_mm))]
+        offsets = [
+            (np.arange(count) - grid.to_index(point)[2]) * grid.spacing_mm[2] / pose.size_mm
+            for point in (pose.centre_mm, *(() if eyes_mm is None else eyes_mm))
+        ]
         for eye in () if eyes_mm is None else eyes_mm:
             away = np.linalg.norm(np.moveaxis(grid.points_mm(), 0, -1) - eye.astype(np.float32), axis=-1)
             answers["eye"] += np.clip(0.5 + (EYE_RADIUS * pose.size_mm - away) / grid.spacing_mm[0], 0, 1)

@@ -57,7 +57,9 @@ def find_by_slices(model: Model, scan: Volume) -> SliceFinding | None:
     again = ask(stacks.stack_grid(pose, -0.4, 0.4, 12))
     votes = [abs(vote_upward(stack)), abs(vote_forward(stack)), vote_upward(again), vote_forward(again)]
     confidence = max(min(votes), 0.0)
-    return SliceFinding(stack, grey, probability, ellipsoid, factors, confidence, _doubts(factors, confidence, frame))
+    return SliceFinding(
+        stack, grey, probability, ellipsoid, factors, confidence, _doubts(factors, confidence, frame)
+    )
 
 
 def _doubts(factors: Factors, confidence: float, frame: Pose) -> dict[str, str]:

@@ -44,11 +44,16 @@ class Stack:
 
     def to_bytes(self) -> bytes:
         """A NumPy archive of `affine` and each task's probabilities in 255ths."""
-        content, arrays = BytesIO(), {task: np.rint(255 * one).astype(np.uint8) for task, one in self.answers.items()}
+        content, arrays = (
+            BytesIO(),
+            {task: np.rint(255 * one).astype(np.uint8) for task, one in self.answers.items()},
+        )
         np.savez_compressed(content, allow_pickle=False, affine=self.grid.affine, **arrays)
         return content.getvalue()
 
     @classmethod
     def read(cls, path: Path) -> "Stack":
         with np.load(path) as archive:
-            return cls(Grid(archive["skull"].shape, archive["affine"]), {task: archive[task] / 255 for task in TASKS})
+            return cls(
+                Grid(archive["skull"].shape, archive["affine"]), {task: archive[task] / 255 for task in TASKS}
+            )

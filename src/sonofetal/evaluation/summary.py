@@ -1,0 +1,82 @@
+"""From a row for each scan to a summary."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from sonofetal import anatomy, growth
+from sonofetal.evaluation.scores import Row
+from sonofetal.evaluation.slices import summarise_slices
+from sonofetal.metrics.agreement import correlation
+
+WRONG_DEG = 30.0
+"""A pose further than this from the truth is the wrong way round."""
+MEANS = (
+    *("dice", "jaccard", "precision", "recall", "surface_mm", "surface95_mm"),
+    *("skull_error_mm", "skull_hausdorff_mm", "eye_found", "eye_error_mm"),
+    *(f"{name}_error_pct" for name in growth.CHARTS),
+    *(f"{name}_{unit}" for name in anatomy.PLANES for unit in ("deg", "mm")),
+)
+_COLUMNS = (
+    "case",
+    "status",
+    "data",
+    "present",
+    "age_weeks",
+    "group",
+    "found_ml",
+    "true_ml",
+    "rotation_deg",
+    "up_right",
+    "front_right",
+    *MEANS,
+)
+
+
+def columns_of(rows: Sequence[Row]) -> list[str]:
+    return [name for name in _COLUMNS if any(name in row for row in rows)]
+
+
+def rounded(row: Row) -> Row:
+    return {name: round(value, 4) if isinstance(value, float) else value for name, value in row.items()}
+
+
+def groups(rows: list[Row]) -> Iterator[tuple[str, list[Row]]]:
+    yield "all", rows
+    bands: dict[int, list[Row]] = {}
+    for row in rows:
+        if row["age_weeks"] is not None and row["present"]:
+            bands.setdefault(int(row["age_weeks"] // 4 * 4), []).append(row)
+    yield from ((f"weeks {start}-{start + 3}", bands[start]) for start in sorted(bands))
+    for group in sorted({row["group"] for row in rows} - {None}):
+        yield group, [row for row in rows if row["group"] == group]
+
+
+def summarise(rows: Sequence[Row]) -> Row:
+    """Means are over scans with a result. Shares of poses count a refused head as a failure."""
+    present, absent = [row for row in rows if row["present"]], [row for row in rows if not row["present"]]
+    summary: Row = {"scans": len(present)}
+    summary |= {
+        status: sum(row["status"] == status for row in present) for status in ("ok", "review", "refused")
+    }
+    for name in MEANS:
+        if values := [row[name] for row in present if name in row]:
+            summary[name] = float(np.mean(values))
+    if volumes := [(row["found_ml"], row["true_ml"]) for row in present if "found_ml" in row]:
+        summary["volume_r"] = correlation(*zip(*volumes, strict=True))
+    if angles := [row["rotation_deg"] for row in present if "rotation_deg" in row]:
+        posed = sum(row["posed"] for row in present)
+        wrong = [row for row in present if row.get("rotation_deg", 0) > WRONG_DEG]
+        summary["median_rotation_deg"] = float(np.median(angles))
+        summary |= {
+            name: sum(row.get(name, 0) for row in present) / posed for name in ("up_right", "front_right")
+        }
+        summary["right_way_round"] = (len(angles) - len(wrong)) / posed
+        summary["wrong_yet_ok"] = sum(row["status"] == "ok" for row in wrong) / posed
+    if absent:
+        summary["headless"] = len(absent)
+        summary |= {
+            f"headless_{status}": sum(row["status"] == status for row in absent)
+            for status in ("ok", "refused")
+        }
+    return rounded(summary) | summarise_slices([row["slices"] for row in present if "slices" in row])
