@@ -49,7 +49,9 @@ def measured(image: Volume, model: Path | None) -> sonofetal.HeadMeasurement | N
 
 def dice(found: Ellipse | None, one: PublicImage) -> float:
     grid = one.load().grid
-    return overlap(*(views.filled(skull, grid) > 0.5 for skull in (found, one.skull())))["dice"] if found else 0
+    return (
+        overlap(*(views.filled(skull, grid) > 0.5 for skull in (found, one.skull())))["dice"] if found else 0
+    )
 
 
 def head(images: list[PublicImage], others: list[PublicImage], model: Path | None, plot: Path | None) -> None:
@@ -68,7 +70,9 @@ def head(images: list[PublicImage], others: list[PublicImage], model: Path | Non
                     f"{np.abs(np.subtract(*pairs)).mean():.2f}",
                     f"{limits['bias']:+.2f}",
                     f"{limits['lower']:+.1f} to {limits['upper']:+.1f}",
-                    f"{np.mean([dice(ours.skull, one) for one, ours in members if ours]):.3f}" if resolution == "as given" else "",
+                    f"{np.mean([dice(ours.skull, one) for one, ours in members if ours]):.3f}"
+                    if resolution == "as given"
+                    else "",
                 )
             )
             if plot and len(rows) == 2:
@@ -77,7 +81,10 @@ def head(images: list[PublicImage], others: list[PublicImage], model: Path | Non
     for name, is_head in (("brain", True), ("abdomen, thorax and femur", False)):
         found = [measured(one.load(), model) for one in others if one.is_head == is_head]
         # These images have no pixel size, so a doubt about their size does not count.
-        statuses = Counter("refused" if not one else "review" if set(one.flags) - {"implausible_hc"} else "ok" for one in found)
+        statuses = Counter(
+            "refused" if not one else "review" if set(one.flags) - {"implausible_hc"} else "ok"
+            for one in found
+        )
         print(f"real, FETAL_PLANES_DB, {name}: {dict(statuses)}")
 
 
@@ -87,7 +94,11 @@ def bland_altman(pairs: np.ndarray, limits: dict[str, float], path: Path) -> Non
     axes.plot(pairs.mean(axis=0), np.subtract(*pairs), ".", color="#33546e")
     for name, value in limits.items():
         axes.axhline(value, color="#c2571a", linestyle="-" if name == "bias" else "--", linewidth=1)
-    axes.set(xlabel="Mean of both, mm", ylabel="Ours less the sonographer's, mm", title="HC on held-out HC18 images (real)")
+    axes.set(
+        xlabel="Mean of both, mm",
+        ylabel="Ours less the sonographer's, mm",
+        title="HC on held-out HC18 images (real)",
+    )
     axes.spines[["top", "right"]].set_visible(False)
     figure.savefig(path, dpi=110)
 
@@ -101,18 +112,27 @@ def slices(images: list[PublicImage], others: list[PublicImage], model: Path | N
         image = views.prepare_image(one.load())
         centre, length = image.grid.centre_mm[:2], max(image.grid.extent_mm[:2] * (1, 4 / 3))
         for _ in range(3):
-            stack = stacks.ask(network, views.cut(image, shape, centre, np.diag([mirror, 1]) * length / shape[0]))
+            stack = stacks.ask(
+                network, views.cut(image, shape, centre, np.diag([mirror, 1]) * length / shape[0])
+            )
             if (blob := main_regions(Volume(stack.answers["skull"], stack.grid))) is None:
                 return None, False
             inner = Ellipse.of_region(blob)
             centre, length = inner.centre_mm, 2.9 * inner.radii_mm[1]
         facing = stack.answers["facing"][0]
-        return inner.grown(inner.radii_mm.mean() * growth.WALL_SHARE / (1 - growth.WALL_SHARE)), facing[Facing.FORWARD] > facing[Facing.BACKWARD]
+        return inner.grown(inner.radii_mm.mean() * growth.WALL_SHARE / (1 - growth.WALL_SHARE)), facing[
+            Facing.FORWARD
+        ] > facing[Facing.BACKWARD]
 
     found = [(one, *look(one, 1)) for one in images]
-    print(f"real, HC18: skull Dice {np.mean([dice(skull, one) for one, skull, _ in found]):.4f} on {len(found)} images")
+    print(
+        f"real, HC18: skull Dice {np.mean([dice(skull, one) for one, skull, _ in found]):.4f} "
+        f"on {len(found)} images"
+    )
     agree = [bool(skull) and forward != look(one, -1)[1] for one, skull, forward in found if one.hc_mm > 140]
-    print(f"real, HC18: front or back follows a mirror flip in {sum(agree)} of {len(agree)} with HC over 140 mm")
+    print(
+        f"real, HC18: front or back follows a mirror flip in {sum(agree)} of {len(agree)} with HC over 140 mm"
+    )
     for name, is_head in (("brain", True), ("abdomen, thorax and femur", False)):
         skulls = [look(one, 1)[0] is not None for one in others if one.is_head == is_head]
         print(f"real, FETAL_PLANES_DB, {name}: a skull in {sum(skulls)} of {len(skulls)}")

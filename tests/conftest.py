@@ -26,6 +26,13 @@ def heads(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def results(heads, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("results")
+    sonofetal.run_brain(heads, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
 def placentas(tmp_path_factory):
     folder = tmp_path_factory.mktemp("placentas")
     return sonofetal.simulate_placenta(folder, 3, seed=902, repeats=1, voxels=112, workers=1)

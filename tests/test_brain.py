@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import nibabel as nib
 import numpy as np
@@ -30,19 +31,39 @@ def brain(scan):
     return align_brain(scan)
 
 
-@pytest.fixture(scope="module")
-def results(heads, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("results")
-    sonofetal.run_brain(heads, folder)
-    return folder
-
-
 def test_masks_and_poses_are_right(results, heads):
     summary = sonofetal.evaluate(results, heads).groups["all"]
     assert summary["dice"] > 0.95
     assert summary["median_rotation_deg"] < 4
     assert summary["skull_error_mm"] < 3
     assert (summary["ok"], summary["right_way_round"]) == (3, 1)
+
+
+def test_the_head_is_measured_on_the_standard_plane(results, heads, table):
+    summary = sonofetal.evaluate(results, heads).groups["all"]
+    assert summary["hc_error_pct"] < 1.5
+    assert max(summary["bpd_error_pct"], summary["ofd_error_pct"]) < 3
+    assert summary["midsagittal_deg"] < 3
+    assert summary["midsagittal_mm"] < 1
+    for row, scan in zip(table(results / "results.csv"), find_dataset(heads), strict=True):
+        assert float(row["age_weeks"]) == pytest.approx(scan.truth().age_weeks, abs=2.5)
+        assert (row["age_source"], row["hc_z"]) == ("HC", "")
+        assert len(list((results / row["case"]).glob("plane_*.jpg"))) == 5
+
+
+def test_a_standard_plane_is_cut_where_its_equation_says(brain):
+    """Grey that is the signed distance from a plane must be zero all over that plane's picture."""
+    for name, frame in brain.planes.items():
+        *normal, offset = transforms.plane_equation(frame)
+        wide = Grid.centred((20, 20, 20), 15, frame[:3, 3])
+        distances = Volume(np.tensordot(normal, wide.points_mm(), 1) + offset, wide)
+        plane = sonofetal.standard_plane(replace(brain, scan=distances), name)
+        assert plane.array == pytest.approx(0, abs=1e-3)
+
+
+def test_a_skull_stripped_scan_gets_no_circumference(scan, brain):
+    with pytest.raises(ScanError, match="skull"):
+        sonofetal.measure_brain(replace(brain, scan=Volume(scan.array * brain.mask.array, scan.grid)))
 
 
 def test_the_origin_is_the_masks_centroid(brain):
@@ -153,6 +174,6 @@ def test_the_demo_needs_no_network_or_pytorch_and_leaves_home_empty(tmp_path):
         command, env=environment | {"HOME": str(home), "TMPDIR": str(home)}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert (tmp_path / "demo/report.html").read_text().count("<img") == 4
-    assert (tmp_path / "demo/placenta/report.html").read_text().count("<img") == 2
+    assert (tmp_path / "demo/report.html").read_text().count('"viewer": true') == 4
+    assert (tmp_path / "demo/placenta/report.html").read_text().count('"viewer": true') == 2
     assert not list(home.iterdir())

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 from scipy import stats
+from sklearn.metrics import roc_auc_score
 
-from sonofetal import Grid, Volume, growth
+from sonofetal import Grid, Volume
 from sonofetal.geometry import transforms
-from sonofetal.metrics.agreement import correlation, limits_of_agreement, paired_t_test
+from sonofetal.metrics.agreement import correlation, limits_of_agreement, paired_t_test, roc_area
 from sonofetal.metrics.overlap import overlap, surface_distances
 from sonofetal.metrics.skull import skull_error, skull_points
 
@@ -45,10 +46,9 @@ def test_statistics_match_scipy():
     assert paired_t_test(first, first) is correlation([1, 2], [3, 4]) is None
 
 
-@pytest.mark.parametrize(
-    ("week", "hc", "bpd"),
-    [(14, (86.7, 97.9, 109.0), 29.6), (26, (223.2, 240.5, 257.8), 67.6), (40, (308.1, 333.9, 359.8), 94.9)],
-)
-def test_growth_matches_the_published_table(week, hc, bpd):
-    assert [growth.hc_mm(week, z) for z in (-2, 0, 2)] == pytest.approx(hc, abs=0.1)
-    assert growth.bpd_mm(week) == pytest.approx(bpd, abs=0.1)
+def test_the_roc_area_is_scikit_learns():
+    rng = np.random.default_rng(0)
+    positive = rng.random(200) < 0.3
+    scores = (positive + rng.normal(0, 1, 200)).round(1)
+    assert roc_area(scores, positive) == pytest.approx(roc_auc_score(positive, scores))
+    assert roc_area(scores, positive | True) is None

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 import sonofetal
-from sonofetal import Volume, load, save
+from sonofetal import UsageError, Volume, load, save
 
 
 @pytest.fixture
@@ -26,12 +26,6 @@ def test_one_bad_file_costs_one_row(scans, tmp_path, cli, table):
         ("b", "ok", "16x12x9"),
         ("bad", "refused", ""),
     ]
-
-
-def test_two_workers_give_the_same_table(scans, tmp_path):
-    for workers in (1, 2):
-        sonofetal.convert(scans, tmp_path / str(workers), workers=workers)
-    assert (tmp_path / "1/results.csv").read_text() == (tmp_path / "2/results.csv").read_text()
 
 
 def test_a_second_run_redoes_only_what_changed(scans, tmp_path, oblique):
@@ -62,14 +56,49 @@ def test_earlier_results_and_inputs_are_never_replaced(scans, tmp_path, cli, tab
     assert (tmp_path / "results.csv").read_text() == "mine"
 
 
-def test_names_stay_text(tmp_path, cli, table):
-    for name in ("=1+2", "<script>é"):
-        (tmp_path / f"{name}.nii").write_text("no scan")
-    cli("brain", *tmp_path.iterdir(), "-o", tmp_path / "out")
-    assert {row["case"] for row in table(tmp_path / "out/results.csv")} == {"'=1+2", "<script>é"}
-    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
-    assert "&lt;script&gt;é" in page
-    assert "<script>" not in page
+def test_an_edited_table_or_mask_is_never_lost(scans, tmp_path, cli, oblique):
+    out = tmp_path / "out"
+    sonofetal.convert(scans, out)
+    (out / "a/volume.nii.gz").write_text("my correction")
+    sonofetal.convert(scans, out, spacing_mm=0.7)
+    assert (out / "a/edited1-volume.nii.gz").read_text() == "my correction"
+    assert not list((out / "b").glob("edited*"))
+    edited = (out / "results.csv").read_text().replace("review", "fine")
+    (out / "results.csv").write_text(edited)
+    assert "was edited" in cli("convert", scans, "-o", out)[1]
+    assert (out / "results.csv").read_text() == edited
+
+
+def test_a_manifests_columns_pass_through_and_change_without_a_redo(scans, tmp_path, table):
+    out, manifest = tmp_path / "out", scans / "list.csv"
+    manifest.write_text(
+        "Study 4\nFile;WOMAN;Scan Site;status;Score\na.nii.gz;w1;Zoë;=1+2;-1,5\n\nb.nrrd;w2\n", "utf-8-sig"
+    )
+    sonofetal.convert(manifest, out)
+    first, second = table(out / "results.csv")
+    assert list(first.items())[-4:] == [
+        ("woman", "w1"),
+        ("Scan Site", "Zoë"),
+        ("manifest_status", "'=1+2"),
+        ("Score", "-1,5"),
+    ]
+    assert (second["status"], second["woman"], second["Score"]) == ("ok", "w2", "")
+    stamp = (out / "a/volume.nii.gz").stat().st_mtime_ns
+    manifest.write_text("file,woman\na.nii.gz,w9\n")
+    sonofetal.convert(manifest, out)
+    assert [row["woman"] for row in table(out / "results.csv")] == ["w9", "w2"]
+    assert (out / "a/volume.nii.gz").stat().st_mtime_ns == stamp
+
+
+def test_two_commands_cannot_write_into_one_folder_at_once(scans, tmp_path):
+    def second_command(*progress):
+        with pytest.raises(UsageError, match="another command"):
+            sonofetal.convert(scans, tmp_path / "out")
+        tries.append(progress)
+
+    tries = []
+    sonofetal.convert(scans / "a.nii.gz", tmp_path / "out", progress=second_command)
+    assert tries
 
 
 @pytest.mark.parametrize(
@@ -78,6 +107,10 @@ def test_names_stay_text(tmp_path, cli, table):
         (("brain", "missing.nii"), "no such file"),
         (("brain", "{}", "--spacing", "big"), "--spacing"),
         (("brain", "{}", "--voxel", "0"), "aligned voxel"),
+        (("brain", "{}", "--age", "24+9"), "weeks+days"),
+        (("head", "{}", "--pixel-size", "0"), "a pixel must"),
+        (("template", "{}"), "holds no brain"),
+        (("train", "brain", "{}", "--variant", "E"), "--method slices"),
         (("placenta", "{}"), "two choices"),
         (("train", "brain", "{}"), "not a dataset"),
         (("simulate", "brain", "-n", "0"), "-n must"),

@@ -24,12 +24,13 @@ def test_a_heads_truth_is_consistent(heads):
         assert transforms.apply(
             scan_to_brain, mask.grid.to_world(ndimage.center_of_mass(mask.array))
         ) == pytest.approx(0, abs=0.3)
-        left, right = transforms.apply(scan_to_brain, truth["eyes_mm"])
-        assert right - left == pytest.approx((growth.eye_spacing_mm(truth["age_weeks"]), 0, 0), abs=0.05)
-        assert right[1] > 20 > -10 > right[2]
+        for left, right in transforms.apply(scan_to_brain, scan.truth().eyes).reshape(-1, 2, 3):
+            assert right - left == pytest.approx((growth.eye_spacing_mm(truth["age_weeks"]), 0, 0), abs=0.05)
+            assert right[1] > 20 > -10 > right[2]
         upright = resample(mask.moved(scan_to_brain), Grid.centred((120,) * 3, 1)).array > 0.5
         inner_hc = np.pi / 2 * (upright.any(axis=(1, 2)).sum() + upright.any(axis=(0, 2)).sum())
         outer_hc = inner_hc + 2 * np.pi * growth.skull_wall_mm(truth["age_weeks"])
+        assert truth["hc_mm"] == pytest.approx(outer_hc, rel=0.05)
         assert growth.hc_mm(truth["age_weeks"], -3.5) < outer_hc < growth.hc_mm(truth["age_weeks"], 3.5)
 
 

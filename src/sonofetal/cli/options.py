@@ -122,9 +122,8 @@ def _brain_options(
 
 def check_volume_choices(choices: dict[str, Any]) -> None:
     if others := sorted(choices.keys() - {"minutes", "start_from", "seed", "segment"}):
-        raise UsageError(
-            f"--{others[0].replace('_', '-').replace('tasks', 'task')} is for the slice network. Add --method slices."
-        )
+        option = others[0].replace("_", "-").replace("tasks", "task")
+        raise UsageError(f"--{option} is for the slice network. Add --method slices.")
 
 
 def _sharing(options: Callable[..., dict[str, Any]]) -> Callable[[Callable[..., None]], Callable[..., None]]:

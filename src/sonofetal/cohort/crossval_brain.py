@@ -59,7 +59,8 @@ def crossval_brain(
         raise UsageError(f"{dataset}: five folds need five women or more, and --folds must be 1 to 5.")
     if choices.get("start_from") not in (None, "shipped"):
         raise UsageError(
-            f"{choices['start_from']}: may have seen these scans, which would inflate the scores. Use --from shipped."
+            f"{choices['start_from']}: may have seen these scans, which would inflate the scores. "
+            "Use --from shipped."
         )
     networks = _networks(method, compare, choices)
     record = {"method": method, "compare": compare, "folds": folds} | {

@@ -48,7 +48,8 @@ def template(
     ]
     if not records:
         raise UsageError(
-            f"{source}: holds no brain marked {' or '.join(wanted)}. Give the output of `sonofetal brain`; --include-review takes more."
+            f"{source}: holds no brain marked {' or '.join(wanted)}. "
+            "Give the output of `sonofetal brain`; --include-review takes more."
         )
     if age_band_weeks is not None and age_band_weeks < 1:
         raise UsageError(f"--weeks must be 1 or more; got {age_band_weeks}")

@@ -44,7 +44,7 @@ def locate(networks: Runner, image: Volume) -> Ellipse | None:
 
 
 def trace(networks: Runner, image: Volume, skull: Ellipse) -> Tracing | None:
-    """Unroll the image about an ellipse, find the skull on each ray and fit again; None if no ellipse fits."""
+    """Unroll the image about an ellipse, find the skull on each ray and fit again. None if none fits."""
     for both_ways in (False, False, True, True):
         view = normalise(views.unrolled(image, skull))
         logits, verdict = networks.run("tracer", view)

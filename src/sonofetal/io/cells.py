@@ -81,8 +81,8 @@ def check_not_dotted_days(rows: Sequence[Row]) -> None:
     ]
     if len(decimals) >= _SUSPICIOUS_AGES and set(decimals) <= set("0123456"):
         raise UsageError(
-            f"{rows[0].manifest}: no age's decimal is over 6, so 24.3 may mean 24 weeks and 3 days. If so, write "
-            "24+3. If they are decimal weeks, name the column 'age_weeks'."
+            f"{rows[0].manifest}: no age's decimal is over 6, so 24.3 may mean 24 weeks and 3 days. "
+            "If so, write 24+3. If they are decimal weeks, name the column 'age_weeks'."
         )
 
 
@@ -91,6 +91,7 @@ def crl_mm(row: Row) -> float | None:
         return None
     if not CRL_RANGE_MM[0] <= (length := parse_number(text, row.place, "mm")) <= CRL_RANGE_MM[1]:
         raise UsageError(
-            f"{row.place}: a crown-rump length must be {CRL_RANGE_MM[0]:g} to {CRL_RANGE_MM[1]:g} mm; got '{text}'."
+            f"{row.place}: a crown-rump length must be {CRL_RANGE_MM[0]:g} to {CRL_RANGE_MM[1]:g} mm; "
+            f"got '{text}'."
         )
     return length

@@ -48,8 +48,7 @@ def results_page(
             "folder": quote(os.fsencode(row["case"])),
             "key": f"{row['case']} {row['fingerprint']}",
             "reason": row["reason"],
-            "spacing": "spacing_mm" in row
-            and f"{' x '.join(f'{step:.3g}' for step in row['spacing_mm'])} mm, from: {row['spacing_source']}",
+            "spacing": _spacing(row),
             "viewer": drawing.SLICES_PICTURE in row["files"],
             "pictures": [number for number, name in enumerate(_FURTHER_PICTURES) if name in row["files"]],
             "cells": [as_cell(row.get(column)) for column in columns],
@@ -74,6 +73,11 @@ def results_page(
         size=(growth_plots.WIDTH, growth_plots.HEIGHT),
         data=data,
     )
+
+
+def _spacing(row: Mapping[str, Any]) -> str:
+    steps = " x ".join(f"{step:.3g}" for step in row.get("spacing_mm", ()))
+    return steps and f"{steps} mm, from: {row['spacing_source']}"
 
 
 def render(template: str, **values: object) -> str:

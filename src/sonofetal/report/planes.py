@@ -41,7 +41,7 @@ SCAN_PLANES = (
 def draw_planes(
     scan: Volume, mask: Volume | None, planes: Sequence[Plane], centre_mm: np.ndarray, field_mm: float
 ) -> dict[str, bytes]:
-    """The viewer's two pictures, and one of the middle slices with their outline. Tiles are `field_mm` wide."""
+    """The viewer's two pictures, and the middle slices with their outline. Tiles are `field_mm` wide."""
     grids = [_stack_grid(plane, centre_mm, field_mm) for plane in planes]
     near = scan.cropped(scan.grid.box_around(np.concatenate([grid.corners_mm for grid in grids])))
     black, tight = float(near.array.min()), mask and mask.cropped(mask.occupied_box(1))
