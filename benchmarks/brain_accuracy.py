@@ -6,6 +6,7 @@ python -m benchmarks.brain_accuracy simulated LABEL_MAPS WORK [--model MODEL]
 
 import argparse
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -18,6 +19,9 @@ from sonofetal.cli.console import show_summaries, show_table
 from sonofetal.evaluation.summary import WRONG_DEG
 from sonofetal.geometry import filters, transforms
 from sonofetal.geometry.resample import coarsen, resample
+from sonofetal.simulate.atlas import Atlas
+from sonofetal.simulate.brain_scan import simulate_head
+from sonofetal.simulate.head import Head
 
 POSES = 100
 
@@ -94,10 +98,27 @@ def invariance(scan: Volume, model: Path | None) -> None:
 def simulated(labels: Path, work: Path, model: Path | None) -> None:
     anatomy = label_maps(labels, held_out=True)
     scans = sonofetal.simulate_brain(
-        work / "scans", 460, seed=3, anatomy=anatomy, voxels=128, headless_share=0.12
+        work / "scans", 340, seed=3, anatomy=anatomy, voxels=128, headless_share=0.12
     )
     sonofetal.run_brain(scans, work / "results", model=model, voxel_mm=3)
     show_summaries("simulated", sonofetal.evaluate(work / "results", scans).groups)
+    two_poses([Atlas.from_labels("", sonofetal.load(path)) for path in anatomy], model)
+
+
+def two_poses(atlases: list[Atlas], model: Path | None) -> None:
+    """Each head is scanned twice from scratch. Its wall's thickness is drawn anew, so that is divided out."""
+    gaps = []
+    for number in range(30):
+        rng, ratios = np.random.default_rng([4, number]), []
+        head = Head.draw(atlases[number % len(atlases)], rng.uniform(16, 36), rng)
+        for made in (simulate_head(head, 128, rng) for _ in range(2)):
+            with suppress(ScanError):
+                found = sonofetal.measure_brain(sonofetal.align_brain(made.scan, model=model))
+                ratios.append(found.hc_mm / made.truth["hc_mm"])
+        gaps += [100 * np.ptp(ratios)] if len(ratios) == 2 else []
+    print(
+        f"HC of two poses of one head, {len(gaps)} of 30 pairs: {np.mean(gaps):.2f}% apart, at most {max(gaps):.2f}%"
+    )
 
 
 if __name__ == "__main__":

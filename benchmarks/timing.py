@@ -28,8 +28,11 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 3, *, warm_up: bool =
     return median(times)
 
 
-def command_cost(*arguments: object) -> tuple[float, float]:
-    """CPU seconds and peak megabytes of a command in one fresh process, start-up included. Linux only."""
-    command = [sys.executable, "-c", _MEASURED, *map(str, arguments), "--workers", "1"]
+def command_cost(*arguments: object, pooled: bool = True) -> tuple[float, float]:
+    """CPU seconds and peak megabytes of a command in one fresh process, start-up included. Linux only.
+
+    `pooled` says that the command takes `--workers`.
+    """
+    command = [sys.executable, "-c", _MEASURED, *map(str, arguments), *["--workers", "1"] * pooled]
     seconds, kilobytes = subprocess.run(command, capture_output=True, check=True).stdout.split()[-2:]
     return float(seconds), int(kilobytes) / 1024

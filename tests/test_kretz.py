@@ -22,6 +22,7 @@ import sonofetal
 from sonofetal import ScanError, load
 from sonofetal.geometry import transforms
 from sonofetal.simulate.brain_scan import drawn_atlas, simulate_head
+from sonofetal.simulate.head import Head
 
 UNEVEN = np.sin(np.linspace(-1.1, 0.9, 80)) * 0.75
 
@@ -137,7 +138,7 @@ def test_a_cut_or_altered_file_loads_or_is_refused_cleanly(tmp_path):
 
 def test_a_head_in_a_native_file_aligns_as_its_nifti_twin(read, tmp_path):
     rng = np.random.default_rng(4)
-    made = simulate_head(drawn_atlas(26, rng), 26, 128, rng)
+    made = simulate_head(Head.draw(drawn_atlas(26, rng), 26, rng), 128, rng)
     sweep = made.sweep
     records = kretz_native(
         made.samples, sweep.step_mm, sweep.first_radius_mm, sweep.axis_z_mm, sweep.beam_rad, sweep.plane_rad

@@ -114,7 +114,7 @@ def _brain_options(
         Path | None, typer.Option(metavar="DIR", help="Slices: also learn from FETAL_PLANES_DB.")
     ] = None,
 ) -> dict[str, Any]:
-    given = {"minutes": minutes, "start_from": start_from, "seed": seed, "segment": segment}
+    given: dict[str, Any] = {"minutes": minutes, "start_from": start_from, "seed": seed, "segment": segment}
     given |= {"variant": variant, "width": width, "steps": steps, "hc18": hc18, "fetal_planes": fetal_planes}
     chosen = {"preset": preset and preset.value, "tasks": tuple(task) if task else None}
     return {name: value for name, value in (given | chosen).items() if value is not None}
@@ -145,6 +145,5 @@ def _sharing(options: Callable[..., dict[str, Any]]) -> Callable[[Callable[..., 
     return decorate
 
 
-reads_scans, trains_placenta, trains_brain = map(
-    _sharing, (_reading_options, _placenta_options, _brain_options)
-)
+reads_scans = _sharing(_reading_options)
+trains_brain, trains_placenta = _sharing(_brain_options), _sharing(_placenta_options)

@@ -52,7 +52,9 @@ def run_placenta(
     settings = {"model_sha256": opened.sha256, "model_trained_on": opened.description.trained_on}
     process = partial(_segment_into, opened.folder.resolve())
     job = Job("placenta", _COLUMNS, Scans(ReadOptions(**reading)), process, settings, _PAGE)
-    cases = [case.giving(crl_mm=case.row and crl_mm(case.row)) for case in with_ages(find_scans(scans))]
+    cases = [
+        case.giving(crl_mm=crl_mm(case.row) if case.row else None) for case in with_ages(find_scans(scans))
+    ]
     return run(job, cases, output, workers, scheduler, progress)
 
 

@@ -16,6 +16,7 @@ from sonofetal.io.scan_list import find_scans, stem
 from sonofetal.progress import Progress, silent
 from sonofetal.simulate.atlas import Atlas
 from sonofetal.simulate.brain_scan import WEEKS, drawn_atlas, simulate_head, simulate_headless
+from sonofetal.simulate.head import Head
 
 
 @dataclass(frozen=True)
@@ -76,9 +77,8 @@ def _write_case(plan: _Plan, index: int, case: str) -> None:
     if rng.random() < plan.headless_share:
         made = simulate_headless(age_weeks, plan.voxels, rng)
     else:
-        made = simulate_head(
-            _choose_atlas(plan, age_weeks, rng), age_weeks, plan.voxels, rng, protocol=plan.protocol
-        )
+        head = Head.draw(_choose_atlas(plan, age_weeks, rng), age_weeks, rng)
+        made = simulate_head(head, plan.voxels, rng, protocol=plan.protocol)
     truth = {"simulated": True, "age_weeks": round(age_weeks, 2)} | made.truth
     write_json(plan.folder / "posesTr" / f"{case}.json", truth)
     save_case(plan.folder, case, made.scan, made.mask)

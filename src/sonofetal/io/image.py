@@ -37,7 +37,9 @@ def load_image(path: FilePath, *, pixel_mm: float | None = None) -> Volume:
             raise ScanError("it is not an ordinary file. Give the image's file.")
         grey, stated = _read_dicom(path) if is_dicom(read_start(path)) else (_read_picture(path), None)
         if not (size := stated or given):
-            raise ScanError("its pixel size is not known. Give it with --pixel-size, as a number or a CSV.")
+            raise ScanError(
+                "its pixel size is not known. Give it with --pixel-size, as a number or a CSV that lists it."
+            )
         grid = Grid((*grey.T.shape, 1), np.diag([*size, 1, 1]))
     source = "DICOM pixel size" if stated else "user"
     if stated and given and not np.allclose(stated, given, rtol=0.01, atol=0):

@@ -67,7 +67,7 @@ def _calipers(head: HeadMeasurement, grid: Grid) -> Image.Image:
             for point in grid.to_index(np.pad(points_mm, ((0, 0), (0, 1))))[:, :2].round().tolist()
         ]
 
-    marks = Image.new("RGBA", grid.shape[:2])
+    marks = Image.new("RGBA", (grid.shape[0], grid.shape[1]))
     pen, outline = ImageDraw.Draw(marks), pixels(head.skull.points_mm(np.arange(180) * np.pi / 90))
     for start in range(0, len(outline), 3):
         pen.line(outline[start : start + 3], drawing.OUTLINE)

@@ -60,8 +60,12 @@ def draw_planes(
     overlay = Image.fromarray(outlines.reshape(len(planes) * _PIXELS, -1))
     overlay.putpalette([0, 0, 0, *drawing.OUTLINE])
     overlay.info["transparency"] = 0
-    middle = np.hstack(np.asarray(sheet).reshape(greys.shape)[:, :, SLICES // 2])[..., None].repeat(3, axis=2)
-    middle[np.hstack(outlines[:, :, SLICES // 2]) > 0] = drawing.OUTLINE
+    central = slice(SLICES // 2 * _PIXELS, (SLICES // 2 + 1) * _PIXELS)
+    grey, marked = (
+        np.hstack(np.vsplit(np.asarray(one)[:, central], len(planes))) for one in (sheet, overlay)
+    )
+    middle = grey[..., None].repeat(3, axis=2)
+    middle[marked > 0] = drawing.OUTLINE
     return {
         drawing.SLICES_PICTURE: drawing.jpeg(sheet),
         drawing.OUTLINE_PICTURE: drawing.png(overlay),

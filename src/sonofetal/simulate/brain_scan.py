@@ -36,10 +36,9 @@ def drawn_atlas(age_weeks: float, rng: np.random.Generator) -> Atlas:
 
 
 def simulate_head(
-    atlas: Atlas, age_weeks: float, voxels: int, rng: np.random.Generator, *, protocol: bool = False
+    head: Head, voxels: int, rng: np.random.Generator, *, protocol: bool = False
 ) -> SimulatedScan:
     """A head in any pose, or imaged axially, on a grid whose longest side has `voxels`."""
-    head = Head.draw(atlas, age_weeks, rng)
     sweep, centre = aim_probe(0.8 * head.size_mm, voxels, rng)
     brain_to_scan = transforms.affine(protocol_pose(rng) if protocol else _pose(rng), centre)
     medium = womb.womb(sweep, centre, head.size_mm, rng)
@@ -51,7 +50,7 @@ def simulate_head(
     mask = Volume(head.mask(scan.grid, scan_to_brain), scan.grid)
     eyes = transforms.apply(brain_to_scan, head.eyes_mm) if has_face else np.empty((0, 3))
     truth = {
-        "anatomy": atlas.name,
+        "anatomy": head.atlas.name,
         "icv_ml": head.icv_ml,
         "skull_wall_mm": wall_mm,
         "scan_to_brain": scan_to_brain.tolist(),

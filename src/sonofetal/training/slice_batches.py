@@ -39,7 +39,7 @@ def slice_batch(examples: Examples, real: Mix, design: Design, rng: np.random.Ge
             if skull.circumference_mm > _LEAST_FACING_HC_MM:
                 samples[-1]["twin"], samples[-2]["twin"] = samples[-2]["twin"], samples[-1]["twin"]
     while len(samples) < BATCH:
-        for sample in _volume_samples(examples[rng.integers(len(examples))](), design, rng):
+        for sample in _volume_samples(examples[int(rng.integers(len(examples)))](), design, rng):
             samples.append(sample | {"twin": np.array(len(samples))})
     return stack(samples[:BATCH])
 
