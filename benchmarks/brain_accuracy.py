@@ -117,7 +117,8 @@ def two_poses(atlases: list[Atlas], model: Path | None) -> None:
                 ratios.append(found.hc_mm / made.truth["hc_mm"])
         gaps += [100 * np.ptp(ratios)] if len(ratios) == 2 else []
     print(
-        f"HC of two poses of one head, {len(gaps)} of 30 pairs: {np.mean(gaps):.2f}% apart, at most {max(gaps):.2f}%"
+        f"HC of two poses of one head, {len(gaps)} of 30 pairs: "
+        f"{np.mean(gaps):.2f}% apart, at most {max(gaps):.2f}%"
     )
 
 

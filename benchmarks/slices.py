@@ -38,7 +38,8 @@ def verdict(scan: Volume, true_axes: np.ndarray, model: Model) -> str:
         found = sonofetal.align_brain(scan, method="slices", model=model)
     except ScanError:
         return "refused"
-    return f"{'wrong' if transforms.angle_deg(found.scan_to_brain, true_axes.T) > WRONG_DEG else 'right'} and {found.status}"
+    wrong = transforms.angle_deg(found.scan_to_brain, true_axes.T) > WRONG_DEG
+    return f"{'wrong' if wrong else 'right'} and {found.status}"
 
 
 def real(template: Volume, model: Model) -> None:
@@ -100,7 +101,8 @@ def perfect_labels(dataset: Path, model: Model) -> None:
         errors.append([transforms.angle_deg(solve(angle).scan_to_brain, matrix) for angle in angles])
     for name, column in zip(("each head's own", "the model's"), np.transpose(errors), strict=True):
         print(
-            f"perfect labels, {name} eye angle: median {np.median(column):.1f}, mean {column.mean():.1f} degrees in {len(column)} scans"
+            f"perfect labels, {name} eye angle: "
+            f"median {np.median(column):.1f}, mean {column.mean():.1f} degrees in {len(column)} scans"
         )
 
 

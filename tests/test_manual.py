@@ -1,0 +1,39 @@
+"""The tutorial's commands run, and the manual's links lead somewhere."""
+
+import re
+import shlex
+from pathlib import Path
+
+ROOT = Path(__file__).parent.parent
+
+
+def test_the_tutorial(tmp_path, monkeypatch, cli, table):
+    monkeypatch.chdir(tmp_path)
+    for language, block in re.findall(
+        r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL
+    ):
+        if language == "python":
+            exec(block, {})
+            continue
+        for line in block.splitlines():
+            code, printed = cli(*shlex.split(line)[1:])
+            assert code == 0, printed
+    in_3d, in_2d = (
+        float(table(tmp_path / name / "results.csv")[0]["hc_mm"]) for name in ("brains", "measured")
+    )
+    assert abs(in_2d - in_3d) < 1
+    assert float(table(tmp_path / "placentas/evaluation.csv")[0]["dice"]) > 0.8
+
+
+def test_every_link_and_named_module_exists():
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            path = page.parent / target if target else page
+            assert path.exists(), (page.name, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+                assert anchor in [
+                    re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings
+                ], (page.name, anchor)
+    for name in re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/papers.md").read_text()):
+        assert (ROOT / ("tests" if name.startswith("test_") else "src/sonofetal") / name).exists(), name
