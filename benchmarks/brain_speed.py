@@ -14,7 +14,7 @@ from benchmarks.timing import command_cost, cpu_seconds
 from sonofetal.cli.console import show_table
 from sonofetal.geometry.resample import resample
 
-SCANS = 6
+SCANS = 12
 
 
 def baseline_seconds() -> float:
@@ -69,4 +69,4 @@ if __name__ == "__main__":
             "command, one scan",
             "peak MB",
         )
-        show_table([header, *(row(Path(scratch), side, baseline) for side in (96, 160, 320))])
+        show_table([header, row(Path(scratch), 160, baseline)])

@@ -1,5 +1,6 @@
 """CPU time and peak memory, in this process or of a `sonofetal` command."""
 
+import resource
 import subprocess
 import sys
 import time
@@ -36,3 +37,13 @@ def command_cost(*arguments: object, pooled: bool = True) -> tuple[float, float]
     command = [sys.executable, "-c", _MEASURED, *map(str, arguments), *["--workers", "1"] * pooled]
     seconds, kilobytes = subprocess.run(command, capture_output=True, check=True).stdout.split()[-2:]
     return float(seconds), int(kilobytes) / 1024
+
+
+def process_seconds(*command: str) -> float:
+    """The median CPU time of a program."""
+    times = []
+    for _ in range(5):
+        before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        subprocess.run(command, capture_output=True, check=True)
+        times.append(sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before)
+    return median(times)

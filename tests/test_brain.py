@@ -174,6 +174,6 @@ def test_the_demo_needs_no_network_or_pytorch_and_leaves_home_empty(tmp_path):
         command, env=environment | {"HOME": str(home), "TMPDIR": str(home)}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert (tmp_path / "demo/report.html").read_text().count('"viewer": true') == 4
+    assert (tmp_path / "demo/report.html").read_text().count('"viewer": true') == 6
     assert (tmp_path / "demo/placenta/report.html").read_text().count('"viewer": true') == 2
     assert not list(home.iterdir())

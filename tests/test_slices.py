@@ -55,10 +55,12 @@ class Phantom:
 
     def stack(self):
         frame = extract.axial_frame(self.ask, extract.locate(self.ask, self.grey.grid))
-        return self.ask(stacks.dense_grid(frame, *extract.axial_range(self.ask, frame)))
+        return self.ask(
+            stacks.dense_grid(frame, *extract.axial_range(extract.cross_stacks(self.ask, frame)[0], frame))
+        )
 
     def solve(self, stack):
-        brain = Volume(extract.stack_brain(stack).array > 0.5, stack.grid)
+        brain = Volume(extract.stack_brain([stack], stack.grid).array > 0.5, stack.grid)
         return factors.solve(stack, stacks.cut_slices(self.grey, DESIGN, stack.grid), brain, EYE_DEG)
 
 
@@ -90,7 +92,9 @@ def test_slices_lie_a_multiple_of_the_papers_voxel_apart_and_span_the_skull(phan
 def test_the_largest_component_is_kept_and_gives_the_ellipsoid(phantom):
     stack = phantom.stack()
     stack.answers["skull"][:4, :4, 5:20] = 1
-    ellipsoid, dice = extract.ellipsoid_fit(Volume(extract.stack_brain(stack).array > 0.5, stack.grid))
+    ellipsoid, dice = extract.ellipsoid_fit(
+        Volume(extract.stack_brain([stack], stack.grid).array > 0.5, stack.grid)
+    )
     assert ellipsoid.radii_mm == pytest.approx(np.sort(RADII_MM), abs=0.3)
     assert dice > 0.98
 

@@ -39,13 +39,15 @@ def find_by_slices(model: Model, scan: Volume) -> SliceFinding | None:
     def ask(grid: Grid) -> Stack:
         return stacks.ask(model, stacks.cut_slices(working, design, grid))
 
-    place = extract.locate(ask, working.grid)
-    frame = place and extract.axial_frame(ask, place)
-    if not frame or not (heights := extract.axial_range(ask, frame)):
+    if (place := extract.locate(ask, working.grid)) is None:
+        return None
+    frame = extract.axial_frame(ask, place)
+    crossing = extract.cross_stacks(ask, frame)
+    if (heights := extract.axial_range(crossing[0], frame)) is None:
         return None
     grey = stacks.cut_slices(working, design, stacks.dense_grid(frame, *heights))
     stack = stacks.ask(model, grey)
-    if (probability := extract.stack_brain(stack)) is None:
+    if (probability := extract.stack_brain([stack, *crossing], stack.grid)) is None:
         return None
     brain = Volume(probability.array > 0.5, probability.grid)
     ellipsoid, dice = extract.ellipsoid_fit(brain)
