@@ -6,6 +6,7 @@ python -m benchmarks.head_accuracy slices HC18 FETAL_PLANES [--model MODEL]
 
 import argparse
 from collections import Counter
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +16,7 @@ import sonofetal
 from sonofetal import ScanError, Volume, growth
 from sonofetal.brain.align import open_brain_model
 from sonofetal.brain.slices import stacks
-from sonofetal.brain.slices.tasks import Facing
+from sonofetal.brain.slices.tasks import Facing, Stack
 from sonofetal.cli.console import show_table
 from sonofetal.geometry.ellipse import Ellipse
 from sonofetal.geometry.masks import main_regions
@@ -108,17 +109,28 @@ def slices(images: list[PublicImage], others: list[PublicImage], model: Path | N
     shape = network.designs[stacks.NETWORK].shape
 
     def look(one: PublicImage, mirror: int) -> tuple[Ellipse | None, bool]:
-        """The outer skull, from the whole image and then from closer; and whether it faces forward."""
+        """The outer skull, and whether it faces forward.
+
+        The network expects a head to fill a third of its view or more, so it starts from whichever shows the
+        most skull: the whole image, or one of nine windows of half its size. Two closer views follow.
+        """
         image = views.prepare_image(one.load())
-        centre, length = image.grid.centre_mm[:2], max(image.grid.extent_mm[:2] * (1, 4 / 3))
-        for _ in range(3):
-            stack = stacks.ask(
+
+        def ask(centre: np.ndarray, length: float) -> Stack:
+            return stacks.ask(
                 network, views.cut(image, shape, centre, np.diag([mirror, 1]) * length / shape[0])
             )
+
+        middle, extent = image.grid.centre_mm[:2], image.grid.extent_mm[:2]
+        length = max(extent * (1, 4 / 3))
+        windows = [(middle + extent * shift, length / 2) for shift in product((-0.2, 0, 0.2), repeat=2)]
+        starts = (ask(*window) for window in ((middle, length), *windows))
+        stack = max(starts, key=lambda start: (start.answers["skull"] ** 4).sum() * start.grid.voxel_ml)
+        for closer in (True, True, False):
             if (blob := main_regions(Volume(stack.answers["skull"], stack.grid))) is None:
                 return None, False
             inner = Ellipse.of_region(blob)
-            centre, length = inner.centre_mm, 2.9 * inner.radii_mm[1]
+            stack = ask(inner.centre_mm, 2.9 * inner.radii_mm[1]) if closer else stack
         facing = stack.answers["facing"][0]
         return inner.grown(inner.radii_mm.mean() * growth.WALL_SHARE / (1 - growth.WALL_SHARE)), facing[
             Facing.FORWARD

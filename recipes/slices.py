@@ -5,6 +5,7 @@ again resumes.
 """
 
 import sys
+from functools import partial
 from pathlib import Path
 
 import sonofetal
@@ -13,6 +14,9 @@ from sonofetal.cli.console import progress_bars
 if __name__ == "__main__":
     hc18, fetal_planes, work = map(Path, sys.argv[1:])
     with progress_bars() as progress:
-        sonofetal.train_slices(
-            work / "scans", work / "brain-slices", hc18=hc18, fetal_planes=fetal_planes, progress=progress
+        train = partial(
+            sonofetal.train_slices, work / "scans", hc18=hc18, fetal_planes=fetal_planes, progress=progress
         )
+        if not (work / "first/model.json").exists():
+            train(work / "first")
+        train(work / "brain-slices", start_from=work / "first", steps=3500, early_heads=3, seed=1)

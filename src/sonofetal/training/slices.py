@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from sonofetal import growth
 from sonofetal.brain.align import MODEL_TASKS, open_brain_model
 from sonofetal.brain.slices.factors import eye_angle_deg
 from sonofetal.brain.slices.stacks import FIELD, NETWORK
@@ -34,7 +35,7 @@ from sonofetal.training.slice_loss import slice_loss
 VARIANTS = {"A": (3, 3), "B": (3, 5), "C": (3, 7), "D": (4, 3), "E": (4, 5), "F": (4, 7)}
 """The paper's Table 1: pooling layers, and the kernel's side."""
 STEPS = 7000
-USUAL_EYE_DEG = -34.0
+USUAL_EYE_DEG = -36.0
 """The mean of simulated heads, for a dataset that marks no eye."""
 _FULL_WIDTHS = (32, 64, 128, 256, 256)
 _PAPER_SLICES_A_VOLUME = 36 * 16
@@ -53,6 +54,8 @@ class SliceOptions:
     minutes: float | None = None
     hc18: FilePath | None = None
     fetal_planes: FilePath | None = None
+    early_heads: int = 0
+    """First-trimester HC18 images to add to each batch. They are few, and look much like an abdomen."""
     seed: int = 0
     segment: str | None = None
 
@@ -152,7 +155,8 @@ def _real_images(options: SliceOptions) -> Mix:
             found := search.trace(model, picture.image, guess)
         ):
             brains.append(replace(picture, skull=found.skull))
-    return [(drawn, 3), (brains, 1), (bodies, 1)]
+    early = [one for one in drawn if one.skull and one.skull.circumference_mm < growth.hc_mm(14)]
+    return [(drawn, 3), (brains, 1), (bodies, 1), (early, options.early_heads)]
 
 
 def _eye_angle_deg(scans: list[LabelledScan], base: Model | None) -> float:

@@ -38,24 +38,27 @@ def locate(ask: Asker, scan: Grid) -> Pose | None:
     """The brain's centre and size, from slices along all three axes: of the whole scan, then closer."""
     whole = views.whole_scan(scan)
     frame = Pose(whole.axes, whole.centre_mm, whole.size_mm / FIELD)
-    for attempt in range(3):
+    found = None
+    for _ in range(4):
         turns = (np.eye(3), _TO_CORONAL, _TO_SAGITTAL)
         stacks = [ask(stack_grid(frame.turned(turn), -0.75, 0.75, 9)) for turn in turns]
         grid = Grid.centred((32, 32, 32), FIELD / 32).moved(frame.unit_to_scan)
         if (brain := stack_brain(stacks, grid, 0.3)) is None:
-            return None
-        found, before = Pose.of_mask(Volume(brain.array > 0.3, grid), whole.axes), frame.size_mm
-        frame = Pose(whole.axes, found.centre_mm, max(found.size_mm, before / 2))
-        if attempt and abs(frame.size_mm / before - 1) < 0.1:
+            # The network overlooks a head that is small in its view.
+            frame = Pose(whole.axes, frame.centre_mm, frame.size_mm * 0.75)
+            continue
+        earlier, found = found, Pose.of_mask(Volume(brain.array > 0.3, grid), whole.axes)
+        if earlier and abs(found.size_mm / earlier.size_mm - 1) < 0.1:
             break
-    return frame
+        frame = Pose(whole.axes, found.centre_mm, max(found.size_mm, frame.size_mm / 2))
+    return found
 
 
 def axial_frame(ask: Asker, frame: Pose) -> Pose:
     """The arrangement of the scan's axes whose slices agree most on which way is up and which is front."""
 
     def agreement(arranged: Pose) -> float:
-        stack = ask(stack_grid(arranged, -0.42, 0.42, 8))
+        stack = ask(stack_grid(arranged, -0.5, 0.5, 12))
         return abs(vote_upward(stack)) + abs(vote_forward(stack))
 
     return max((frame.turned(arrangement) for arrangement in ARRANGEMENTS), key=agreement)

@@ -33,21 +33,25 @@ class Factors:
 
 
 def vote_upward(stack: Stack) -> float:
-    """From -1 to 1: whether inferior slices come before the ambiguous ones, and superior slices after."""
+    """From -1 to 1: whether inferior slices come before the ambiguous ones, and superior slices after.
+
+    A slice with an eye counts as inferior.
+    """
     level, index = stack.answers["level"], np.arange(stack.grid.shape[2])
     ambiguous = (level[:, Level.IGNORE] + 1e-3) * stack.answers["skull"].sum(axis=(0, 1)) ** 2 + 1e-9
     side = np.sign(index - np.average(index, weights=ambiguous))
-    return _margin(side * (level[:, Level.SUPERIOR] - level[:, Level.INFERIOR]), level)
+    inferior = np.maximum(level[:, Level.INFERIOR], stack.answers["eye_present"][:, Eye.PRESENT])
+    return _margin(side * level[:, Level.SUPERIOR], side * inferior)
 
 
 def vote_forward(stack: Stack) -> float:
     """From -1 to 1: whether the forehead points along the slices' first axis."""
     facing = stack.answers["facing"]
-    return _margin(facing[:, Facing.FORWARD] - facing[:, Facing.BACKWARD], facing)
+    return _margin(facing[:, Facing.FORWARD], facing[:, Facing.BACKWARD])
 
 
-def _margin(votes: np.ndarray, probabilities: np.ndarray) -> float:
-    return float(votes.sum() / (probabilities[:, 1:].sum() + _ABSTENTIONS))
+def _margin(ayes: np.ndarray, noes: np.ndarray) -> float:
+    return float((ayes - noes).sum() / (np.abs([ayes, noes]).sum() + _ABSTENTIONS))
 
 
 def find_eye(stack: Stack, size_mm: float) -> np.ndarray | None:
