@@ -28,7 +28,7 @@ from sonofetal.training.second_tier import HeldOut
 VOLUME_STEPS = 3000
 MOST_ATLASES = 40
 _PAPER_EPOCHS = 35
-_LEARNING_RATES = {"volume": 3e-3, "slices": 1e-3}
+_LEARNING_RATES = {"volume": 3e-3, "slices": 2e-3}
 _FINE_TUNING = 0.4
 
 

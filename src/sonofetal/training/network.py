@@ -99,6 +99,7 @@ class SliceNet(nn.Module):
             if isinstance(layer, nn.Conv2d | nn.ConvTranspose2d):
                 # With no normalisation inside, PyTorch's default weights let the signal die out.
                 nn.init.kaiming_normal_(layer.weight, nonlinearity="relu")
+        nn.init.normal_(self.mask.weight, std=0.01)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def forward(self, views: Tensor) -> tuple[Tensor, ...]:
