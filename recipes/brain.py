@@ -1,4 +1,4 @@
-"""Rebuild the shipped brain model: python recipes/brain.py LABEL_MAPS WORK
+"""Rebuild the shipped brain model: python -m recipes.brain LABEL_MAPS WORK
 
 LABEL_MAPS holds typical/ and spina-bifida/ (see docs/models.md). The model appears in WORK/model.
 Running it again resumes.

@@ -1,4 +1,4 @@
-"""Rebuild the shipped starter model for the placenta: python recipes/starter.py WORK
+"""Rebuild the shipped starter model for the placenta: python -m recipes.starter WORK
 
 The model appears in WORK/model. Running it again resumes.
 """
