@@ -15,7 +15,6 @@ from sonofetal.geometry.prepare import prepare
 from sonofetal.io.loadsave import FilePath, load, naming
 from sonofetal.models.runtime import SHIPPED, Model, open_model
 
-MIN_HEAD_PROBABILITY = 0.5
 MODEL_TASKS = {"volume": "brain", "slices": "brain-slices"}
 
 
@@ -48,7 +47,7 @@ def open_brain_model(model: Model | FilePath | None, method: str = "volume") -> 
 def _by_volume(scan: Volume, model: Model) -> BrainAlignment:
     finding = find_brain(Networks(model, prepare(scan)))
     brain = finding and main_regions(finding.look.probability)
-    if not finding or not brain or finding.head < MIN_HEAD_PROBABILITY:
+    if not finding or not brain or not checks.is_head(finding):
         raise _no_head()
     probability = confined(finding.look.probability, brain, fill=True)
     mask = _mask(scan, probability)

@@ -7,6 +7,8 @@ from sonofetal.geometry import Volume
 from sonofetal.geometry.masks import within_hull
 from sonofetal.geometry.resample import resample_labels
 
+MIN_HEAD_PROBABILITY, SURE_HEAD_PROBABILITY = 0.95, 0.998
+"""High, because the search ends at whatever in a scan looks most like a head."""
 MIN_CONFIDENCE = 0.9
 MAX_EXPECTED_ERROR_DEG = 8.0
 MAX_UNSEEN_SHARE = 0.01
@@ -14,11 +16,19 @@ ICV_RANGE_ML = (8.0, 650.0)
 """From a small head at 14 weeks to a large one at term."""
 
 
+def is_head(finding: Finding) -> bool:
+    return finding.head > (SURE_HEAD_PROBABILITY if _pose_is_uncertain(finding) else MIN_HEAD_PROBABILITY)
+
+
 def pose_doubts(finding: Finding) -> dict[str, str]:
     """A reason under each flag that applies."""
-    if finding.confidence < MIN_CONFIDENCE or finding.look.opinion.error_deg > MAX_EXPECTED_ERROR_DEG:
+    if _pose_is_uncertain(finding) or finding.head < SURE_HEAD_PROBABILITY:
         return {"uncertain_pose": "the pose is uncertain; check the aligned planes"}
     return {}
+
+
+def _pose_is_uncertain(finding: Finding) -> bool:
+    return finding.confidence < MIN_CONFIDENCE or finding.look.opinion.error_deg > MAX_EXPECTED_ERROR_DEG
 
 
 def mask_doubts(brain: Volume, grey: Volume, field_of_view: Volume | None) -> dict[str, str]:
