@@ -43,8 +43,6 @@ def test_the_head_is_measured_on_the_standard_plane(results, heads, table):
     summary = sonofetal.evaluate(results, heads).groups["all"]
     assert summary["hc_error_pct"] < 1.5
     assert max(summary["bpd_error_pct"], summary["ofd_error_pct"]) < 3
-    assert summary["midsagittal_deg"] < 3
-    assert summary["midsagittal_mm"] < 1
     for row, scan in zip(table(results / "results.csv"), find_dataset(heads), strict=True):
         assert float(row["age_weeks"]) == pytest.approx(scan.truth().age_weeks, abs=2.5)
         assert (row["age_source"], row["hc_z"]) == ("HC", "")
@@ -164,8 +162,10 @@ def test_the_demo_needs_no_network_or_pytorch_and_leaves_home_empty(tmp_path):
     home = tmp_path / "home"
     home.mkdir()
     script = (
-        "import sys; sys.modules['torch'] = sys.modules['sklearn'] = sys.modules['onnx'] = None\n"
-        "def forbid(event, arguments): assert event not in ('socket.connect', 'socket.getaddrinfo')\n"
+        "import sys\n"
+        "def forbid(event, arguments):\n"
+        "    assert event not in ('socket.connect', 'socket.getaddrinfo')\n"
+        "    assert event != 'import' or arguments[0] not in ('torch', 'sklearn', 'onnx', 'distributed')\n"
         "sys.addaudithook(forbid); from sonofetal.cli import main; main()"
     )
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}

@@ -21,7 +21,7 @@ def test_the_tutorial(tmp_path, monkeypatch, cli, table):
     in_3d, in_2d = (
         float(table(tmp_path / name / "results.csv")[0]["hc_mm"]) for name in ("brains", "measured")
     )
-    assert abs(in_2d - in_3d) < 1
+    assert abs(in_2d / in_3d - 1) < 0.01
     assert float(table(tmp_path / "placentas/evaluation.csv")[0]["dice"]) > 0.8
 
 

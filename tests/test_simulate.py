@@ -50,7 +50,14 @@ def test_anatomy_comes_from_label_maps_in_a_folder(tmp_path):
     (scan,) = find_dataset(
         sonofetal.simulate_brain(tmp_path / "out", 1, anatomy=tmp_path / "maps", voxels=40)
     )
-    assert scan.truth().anatomy == "maps/week24"
+    truth = scan.truth()
+    assert truth.anatomy == "maps/week24"
+    to_brain = np.linalg.inv(truth.scan_to_brain)
+    sagittal, thalamic, cerebellar = (
+        truth.planes[name] @ to_brain for name in ("midsagittal", "transthalamic", "transcerebellar")
+    )
+    assert sagittal == pytest.approx((1, 0, 0, 0), abs=1e-9)
+    assert cerebellar[1] < thalamic[1] < 0, "both slope down to the back, the cerebellar one more"
 
 
 def test_bone_is_bright_where_it_faces_the_beam_and_casts_a_shadow():

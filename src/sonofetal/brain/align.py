@@ -53,7 +53,7 @@ def _by_volume(scan: Volume, model: Model) -> BrainAlignment:
     mask = _mask(scan, probability)
     pose = Pose.of_mask(Volume(probability.array > 0.5, probability.grid), finding.look.opinion.pose.axes)
     doubts = checks.pose_doubts(finding) | checks.mask_doubts(brain, finding.look.grey, scan.field_of_view)
-    return BrainAlignment.of(scan, mask, pose.scan_to_brain, finding.confidence, doubts, model.sha256)
+    return BrainAlignment.of(scan, mask, pose.scan_to_brain, checks.confidence(finding), doubts, model.sha256)
 
 
 def _by_slices(scan: Volume, model: Model) -> BrainAlignment:

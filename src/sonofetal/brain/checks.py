@@ -20,6 +20,11 @@ def is_head(finding: Finding) -> bool:
     return finding.head > (SURE_HEAD_PROBABILITY if _pose_is_uncertain(finding) else MIN_HEAD_PROBABILITY)
 
 
+def confidence(finding: Finding) -> float:
+    """Nearly all poses are surely the right way round, so the expected error is what ranks them."""
+    return finding.confidence / (1 + (finding.look.opinion.error_deg / (2 * MAX_EXPECTED_ERROR_DEG)) ** 2)
+
+
 def pose_doubts(finding: Finding) -> dict[str, str]:
     """A reason under each flag that applies."""
     if _pose_is_uncertain(finding) or finding.head < SURE_HEAD_PROBABILITY:

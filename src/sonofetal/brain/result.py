@@ -28,7 +28,7 @@ class BrainAlignment(Doubted):
     icv_ml: float
     """The volume of `mask`."""
     confidence: float
-    """0 to 1: the model's belief that the pose is the right way round."""
+    """0 to 1: it falls as the model doubts the pose."""
     flags: tuple[str, ...]
     doubts: tuple[str, ...]
     model_sha256: str

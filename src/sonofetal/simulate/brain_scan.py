@@ -1,11 +1,11 @@
 """A whole simulated scan of a fetal head, with its truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
-from sonofetal import growth
+from sonofetal import anatomy, growth
 from sonofetal.geometry import Volume, transforms
 from sonofetal.geometry.sweep import Sweep
 from sonofetal.simulate import womb
@@ -32,7 +32,8 @@ class SimulatedScan:
 
 
 def drawn_atlas(age_weeks: float, rng: np.random.Generator) -> Atlas:
-    return Atlas.from_labels("drawn", draw_brain(age_weeks, rng))
+    """The drawing is too schematic for its landmarks to say where the standard planes truly lie."""
+    return replace(Atlas.from_labels("drawn", draw_brain(age_weeks, rng)), landmarks=np.full((4, 3), np.nan))
 
 
 def simulate_head(
@@ -56,13 +57,17 @@ def simulate_head(
         "scan_to_brain": scan_to_brain.tolist(),
         "eyes_mm": eyes.tolist(),
     }
-    if planes := head.planes:
-        skull = head.outer_skull(planes["transthalamic"], wall_mm)
-        bpd_mm, ofd_mm = (skull.diameter_mm(direction) for direction in np.eye(2))
-        equations = {
+    planes = head.planes or anatomy.standard_planes(anatomy.usual_landmarks_mm(head.size_mm))
+    skull = head.outer_skull(planes["transthalamic"], wall_mm)
+    truth |= {
+        "hc_mm": skull.circumference_mm,
+        "bpd_mm": skull.diameter_mm((1, 0)),
+        "ofd_mm": skull.diameter_mm((0, 1)),
+    }
+    if head.planes:
+        truth["planes"] = {
             name: transforms.plane_equation(brain_to_scan @ one).tolist() for name, one in planes.items()
         }
-        truth |= {"hc_mm": skull.circumference_mm, "bpd_mm": bpd_mm, "ofd_mm": ofd_mm, "planes": equations}
     return SimulatedScan(scan, mask, sweep, samples, truth)
 
 
