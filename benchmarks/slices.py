@@ -57,7 +57,7 @@ def real(template: Volume, model: Model) -> None:
 
 def simulated(labels: Path, work: Path, model: Model) -> None:
     make = partial(sonofetal.simulate_brain, anatomy=label_maps(labels, held_out=True), voxels=128)
-    axial, summaries = make(work / "axial", 120, seed=5, protocol=True), {}
+    axial, summaries = make(work / "axial", 100, seed=5, protocol=True), {}
     scans = [sonofetal.load(case.image) for case in find_dataset(axial)[:10]]
     for method, one in (("slices", model), ("volume", None)):
         sonofetal.run_brain(axial, work / method, method=method, model=one, voxel_mm=3)
@@ -71,7 +71,7 @@ def simulated(labels: Path, work: Path, model: Model) -> None:
     show_summaries("simulated, axial", summaries)
     perfect_labels(axial, model)
     verdicts = Counter()
-    for case in find_dataset(make(work / "any", 110, seed=6, headless_share=0.15)):
+    for case in find_dataset(make(work / "any", 80, seed=6, headless_share=0.15)):
         truth = case.truth()
         found = verdict(
             sonofetal.load(case.image), np.array(truth.scan_to_brain or np.eye(4))[:3, :3].T, model
