@@ -106,20 +106,31 @@ def simulated(labels: Path, work: Path, model: Path | None) -> None:
 
 
 def two_poses(atlases: list[Atlas], model: Path | None) -> None:
-    """Each head is scanned twice from scratch. Its wall's thickness is drawn anew, so that is divided out."""
+    """Each head's scan is turned and resampled; and the head is scanned anew, in another pose and scene.
+
+    A new scan draws the skull's thickness anew too, so each HC is taken as a share of its own truth.
+    """
+
+    def share(scan: Volume, true_mm: float) -> float:
+        with suppress(ScanError):
+            return sonofetal.measure_brain(sonofetal.align_brain(scan, model=model)).hc_mm / true_mm
+        return np.nan
+
     gaps = []
     for number in range(30):
-        rng, ratios = np.random.default_rng([4, number]), []
+        rng = np.random.default_rng([4, number])
         head = Head.draw(atlases[number % len(atlases)], rng.uniform(16, 36), rng)
-        for made in (simulate_head(head, 128, rng) for _ in range(2)):
-            with suppress(ScanError):
-                found = sonofetal.measure_brain(sonofetal.align_brain(made.scan, model=model))
-                ratios.append(found.hc_mm / made.truth["hc_mm"])
-        gaps += [100 * np.ptp(ratios)] if len(ratios) == 2 else []
-    print(
-        f"HC of two poses of one head, {len(gaps)} of 30 pairs: "
-        f"{np.mean(gaps):.2f}% apart, at most {max(gaps):.2f}%"
-    )
+        first, second = (simulate_head(head, 128, rng) for _ in range(2))
+        moved = first.scan.moved(transforms.affine(transforms.random_rotation(rng)))
+        turned = resample(moved, Grid.centred((150,) * 3, moved.grid.spacing_mm, moved.grid.centre_mm))
+        others = share(turned, first.truth["hc_mm"]), share(second.scan, second.truth["hc_mm"])
+        gaps.append(100 * np.abs(np.subtract(others, share(first.scan, first.truth["hc_mm"]))))
+    for name, column in zip(("turned", "scanned anew"), np.transpose(gaps), strict=True):
+        known = column[~np.isnan(column)]
+        print(
+            f"HC of one head {name}, {len(known)} pairs: "
+            f"median {np.median(known):.2f}% apart, mean {known.mean():.2f}%"
+        )
 
 
 if __name__ == "__main__":
