@@ -47,6 +47,7 @@ class Networks:
 
     def __init__(self, model: Model, working: Volume) -> None:
         self._model, self.working = model, working
+        self._smoothed: dict[str, tuple[Pose, Volume]] = {}
 
     def locate(self, field: Pose) -> Volume:
         """The probability of brain within a pose's unit cube."""
@@ -78,6 +79,12 @@ class Networks:
 
     def _cut(self, network: str, poses: Sequence[Pose]) -> list[Volume]:
         """Views at poses that lie close together."""
-        design = self._model.designs[network]
-        smoothed = views.smoothed_for(self.working, design, poses[0])
+        design, first = self._model.designs[network], poses[0]
+        # Smoothing costs as much as a network, and one serves for all poses of about one size and place.
+        if (
+            network not in self._smoothed
+            or np.abs(self._smoothed[network][0].correction_to(first)[3:]).max() > 0.12
+        ):
+            self._smoothed[network] = first, views.smoothed_for(self.working, design, first)
+        smoothed = self._smoothed[network][1]
         return [Volume(views.cut(smoothed, design, pose), views.view_grid(design, pose)) for pose in poses]

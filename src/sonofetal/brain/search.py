@@ -31,12 +31,12 @@ def find_brain(networks: Networks) -> Finding | None:
     start = _locate(networks)
     if start is None:
         return None
-    rivals = _hypotheses(networks, [start], keep=4)
+    rivals = _hypotheses(networks, [start], transforms.LONG_AXIS_ROTATIONS, keep=3)
     if not _is_clear(rivals):
         # The first round has put the centre and size right, which a poor mask may not have.
         best = rivals[0].pose
         askew = best.turned(transforms.rotation((0, np.pi / 4, 0)))
-        rivals = _distinct(rivals + _hypotheses(networks, [best, askew], keep=8))
+        rivals = _distinct(rivals + _hypotheses(networks, [best, askew], transforms.CUBE_ROTATIONS, keep=8))
     contenders = [rival for rival in rivals[:3] if rival.upright > rivals[0].upright - _CLEAR_MARGIN]
     looks = [networks.refine(rival.pose) for rival in contenders]
     support = [rival.upright + look.opinion.upright for rival, look in zip(contenders, looks, strict=True)]
@@ -68,9 +68,9 @@ def _locate(networks: Networks) -> Pose | None:
     return pose
 
 
-def _hypotheses(networks: Networks, starts: list[Pose], keep: int) -> list[Opinion]:
-    """Try the 24 cube rotations of each start, and follow the corrections of the best few."""
-    opinions = sorted(networks.score(starts, transforms.CUBE_ROTATIONS), key=lambda o: -o.upright)[:keep]
+def _hypotheses(networks: Networks, starts: list[Pose], turns: np.ndarray, keep: int) -> list[Opinion]:
+    """Try some cube rotations of each start, and follow the corrections of the best few."""
+    opinions = sorted(networks.score(starts, turns), key=lambda o: -o.upright)[:keep]
     for _ in range(2):
         opinions = _distinct(networks.score([opinion.pose for opinion in opinions]))
     return opinions

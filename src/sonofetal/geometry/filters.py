@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-_SLAB_VOXELS = 1 << 22
+_SLAB_VOXELS, _BAND_ROWS = 1 << 19, 32
 
 
 def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
@@ -22,9 +22,32 @@ def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
     step = max(1, _SLAB_VOXELS // prod(array.shape[1:]))
     for start in range(0, len(array), step):
         slab = np.ascontiguousarray(array[start : start + step], dtype=np.float32)
-        rows = (slab.reshape(-1, slab.shape[2]) @ third.T).reshape(len(slab), -1, len(third))
-        np.matmul(second, rows, out=planes[start : start + step])
-    return (first @ planes.reshape(len(planes), -1)).reshape(len(first), len(second), len(third))
+        rows = np.empty((*slab.shape[:2], len(third)), np.float32)
+        for new, old in _bands(third):
+            np.matmul(
+                slab.reshape(-1, slab.shape[2])[:, old],
+                third[new, old].T,
+                out=rows.reshape(-1, len(third))[:, new],
+            )
+        for new, old in _bands(second):
+            np.matmul(second[new, old], rows[:, old], out=planes[start : start + step, new])
+    result = np.empty((len(first), len(second) * len(third)), np.float32)
+    for new, old in _bands(first):
+        np.matmul(first[new, old], planes.reshape(len(planes), -1)[old], out=result[new])
+    return result.reshape(len(first), len(second), len(third))
+
+
+def _bands(matrix: np.ndarray) -> list[tuple[slice, slice]]:
+    """Blocks of rows with the columns that they use, since most of a long filter is zeros."""
+    if matrix.shape[1] <= 3 * _BAND_ROWS:
+        return [(slice(None), slice(None))]
+    bands = []
+    for start in range(0, len(matrix), _BAND_ROWS):
+        used = np.flatnonzero(matrix[start : start + _BAND_ROWS].any(axis=0))
+        bands.append(
+            (slice(start, start + _BAND_ROWS), slice(used[0], used[-1] + 1) if used.size else slice(1))
+        )
+    return bands
 
 
 def gaussian_matrix(centres: np.ndarray, length: int, sigma: float) -> np.ndarray:

@@ -73,6 +73,8 @@ CUBE_SYMMETRIES = np.array(
 """The 48 signed permutation matrices, the identity first."""
 
 CUBE_ROTATIONS = CUBE_SYMMETRIES[np.linalg.det(CUBE_SYMMETRIES) > 0]
+LONG_AXIS_ROTATIONS = CUBE_ROTATIONS[CUBE_ROTATIONS[:, 1, 1] != 0]
+"""The eight that leave y along y, the identity first."""
 
 
 def turn_array(array: np.ndarray, symmetry: np.ndarray) -> np.ndarray:

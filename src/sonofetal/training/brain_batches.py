@@ -17,7 +17,7 @@ _STRIPPED_SHARE = 0.35
 _MISSED_SHARE = 0.08
 _MIRROR = np.diag([-1.0, 1, 1])
 _HALF_TURNS = np.array([np.diag(signs) for signs in ([1.0, -1, -1], [-1.0, 1, -1], [-1.0, -1, 1])])
-_LONG_AXIS_TURNS = transforms.CUBE_ROTATIONS[1:][transforms.CUBE_ROTATIONS[1:, 1, 1] != 0]
+_LONG_AXIS_TURNS = transforms.LONG_AXIS_ROTATIONS[1:]
 
 
 @dataclass(frozen=True, eq=False)

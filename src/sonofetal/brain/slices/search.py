@@ -15,6 +15,9 @@ from sonofetal.models.runtime import Model
 
 MIN_ELLIPSOID_DICE = 0.8
 MIN_VOTE, MIN_FALX_SUPPORT, MAX_TILT_DEG = 0.5, 0.4, 28.0
+MAX_LONG_AXIS_DEG = 20.0
+_USUAL_LONG_AXIS = np.array([0, np.cos(np.radians(7)), np.sin(np.radians(7))])
+"""In the canonical frame, a skull's longest axis rises a little towards the forehead."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,11 +63,17 @@ def find_by_slices(model: Model, scan: Volume) -> SliceFinding | None:
     votes = [abs(vote_upward(stack)), abs(vote_forward(stack)), vote_upward(again), vote_forward(again)]
     confidence = max(min(votes), 0.0)
     return SliceFinding(
-        stack, grey, probability, ellipsoid, factors, confidence, _doubts(factors, confidence, frame)
+        stack,
+        grey,
+        probability,
+        ellipsoid,
+        factors,
+        confidence,
+        _doubts(factors, confidence, frame, ellipsoid),
     )
 
 
-def _doubts(factors: Factors, confidence: float, frame: Pose) -> dict[str, str]:
+def _doubts(factors: Factors, confidence: float, frame: Pose, ellipsoid: Ellipsoid) -> dict[str, str]:
     doubts, axes = {}, factors.scan_to_brain[:3, :3].T
     nearest = frame.axes * np.sign(np.diag(frame.axes.T @ axes))
     if confidence < MIN_VOTE or transforms.angle_deg(nearest, axes) > MAX_TILT_DEG:
@@ -73,4 +82,8 @@ def _doubts(factors: Factors, confidence: float, frame: Pose) -> dict[str, str]:
         doubts["no_falx"] = "the slices do not agree on the falx, so the lateral tilt is uncertain"
     if factors.eye_mm is None:
         doubts["no_eye"] = "no eye was found, so the forward tilt is not corrected"
+    elif abs(ellipsoid.axes[:, 2] @ axes @ _USUAL_LONG_AXIS) < np.cos(np.radians(MAX_LONG_AXIS_DEG)):
+        doubts["doubtful_eye"] = (
+            "the eye does not fit the skull's long axis, so the forward tilt is uncertain"
+        )
     return doubts
