@@ -39,7 +39,10 @@ def test_masks_and_poses_are_right(results, heads):
     assert (summary["ok"], summary["right_way_round"]) == (3, 1)
 
 
-def test_the_head_is_measured_on_the_standard_plane(results, heads, table):
+def test_the_head_is_measured_on_the_standard_plane(tmp_path, table):
+    # At the simulator's default resolution; the shared heads' voxels are nearly as thick as a skull.
+    heads, results = sonofetal.simulate_brain(tmp_path / "in", 6, seed=901, weeks=(24, 28)), tmp_path / "out"
+    sonofetal.run_brain(heads, results, voxel_mm=3)
     summary = sonofetal.evaluate(results, heads).groups["all"]
     assert summary["hc_error_pct"] < 1.5
     assert max(summary["bpd_error_pct"], summary["ofd_error_pct"]) < 3
