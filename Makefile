@@ -6,8 +6,9 @@ BIN := .venv/bin
 demo: .venv/plain-installed
 	$(BIN)/sonofetal demo -o demo
 
+# The tests' networks are tiny, so further threads only wait for each other.
 test: .venv/dev-installed
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest
 
 check: .venv/dev-installed
 	$(BIN)/ruff check .
