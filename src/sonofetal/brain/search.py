@@ -9,7 +9,7 @@ from sonofetal.brain import views
 from sonofetal.brain.networks import CloseLook, Networks, Opinion
 from sonofetal.brain.pose import Pose
 from sonofetal.geometry import transforms
-from sonofetal.geometry.masks import main_regions
+from sonofetal.geometry.masks import likeliest_region
 
 DISTINCT_DEG = 30.0
 """Poses further apart than this are rivals; nearer ones are the same answer."""
@@ -57,8 +57,7 @@ def _locate(networks: Networks) -> Pose | None:
     field = views.whole_scan(networks.working.grid)
     for _ in range(2):
         probability = networks.locate(field)
-        # A faint blob is still worth a closer look; the other networks decide whether it is a head.
-        blob = main_regions(probability, float(np.clip(probability.array.max() / 2, 0.05, 0.5)))
+        blob = likeliest_region(probability)
         if blob is None or blob.array.sum() < 8:
             return None
         pose = Pose.of_mask(blob)

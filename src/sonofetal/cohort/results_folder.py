@@ -15,7 +15,7 @@ from sonofetal.cohort.job import Draft, Job, checksum
 from sonofetal.errors import UsageError
 from sonofetal.io.atomic import PARTIAL, encode, write_bytes, write_json, write_text
 from sonofetal.io.results import RESULT_FILE, RESULTS_TABLE, Result, read_results
-from sonofetal.io.scan_list import Case
+from sonofetal.io.scan_list import Case, identity
 
 _OWN_FOLDER = ".sonofetal"
 
@@ -58,7 +58,7 @@ class ResultsFolder:
 
     def source(self, case: Case) -> str:
         """The scan's path from here."""
-        path = case.path.parent.resolve() / case.path.name
+        path = identity(case.path)
         return Path(
             os.path.relpath(path, self._absolute) if path.drive == self._absolute.drive else path
         ).as_posix()
@@ -96,7 +96,8 @@ class ResultsFolder:
         else:
             old = [folder / Path(name).name for name in previous.files]
             for path in old:
-                if path.exists() and checksum(path) != previous.checksums.get(path.name, checksum(path)):
+                written = previous.checksums.get(path.name)
+                if written is not None and path.exists() and checksum(path) != written:
                     path.rename(
                         next(
                             kept for n in count(1) if not (kept := folder / f"edited{n}-{path.name}").exists()

@@ -18,6 +18,11 @@ def main_regions(probability: Volume, threshold: float = 0.5, *, least_share: fl
     return Volume((sizes >= least_share * sizes.max())[regions], probability.grid)
 
 
+def likeliest_region(probability: Volume) -> Volume | None:
+    """The largest region, however faint: a locator's blob is worth a closer look by another network."""
+    return main_regions(probability, float(np.clip(probability.array.max() / 2, 0.05, 0.5)))
+
+
 def confined(probability: Volume, regions: Volume, *, fill: bool = False) -> Volume:
     """The probability in the box of some regions, with the others erased. `fill` closes holes."""
     box = regions.occupied_box(2)

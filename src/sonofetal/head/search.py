@@ -8,7 +8,7 @@ from scipy.special import expit
 from sonofetal.errors import GeometryError
 from sonofetal.geometry import Volume
 from sonofetal.geometry.ellipse import Ellipse
-from sonofetal.geometry.masks import main_regions
+from sonofetal.geometry.masks import likeliest_region
 from sonofetal.geometry.prepare import normalise
 from sonofetal.head import views
 from sonofetal.models.runtime import Runner
@@ -35,7 +35,7 @@ def locate(networks: Runner, image: Volume) -> Ellipse | None:
         view = views.cut(image, shape, centre, np.eye(2) * side / shape[0])
         (logits,) = networks.run("locator", normalise(view.array[..., 0]))
         probability = Volume(expit(logits)[..., None], view.grid)
-        blob = main_regions(probability, float(np.clip(probability.array.max() / 2, 0.05, 0.5)))
+        blob = likeliest_region(probability)
         if blob is None or blob.array.sum() < 12:
             return None
         guess = Ellipse.of_region(blob)

@@ -80,7 +80,7 @@ def find_scans(sources: FilePath | Sequence[FilePath], *, volumes: bool = True) 
         elif source.suffix.lower() in MANIFEST_SUFFIXES:
             for row in read_manifest(source):
                 paths.append(row.file)
-                if (first := rows.setdefault(_identity(row.file), row)).passed_on != row.passed_on:
+                if (first := rows.setdefault(identity(row.file), row)).passed_on != row.passed_on:
                     raise UsageError(
                         f"{row.place}: its file is on line {first.line} too, with other cells. Delete one."
                     )
@@ -88,12 +88,12 @@ def find_scans(sources: FilePath | Sequence[FilePath], *, volumes: bool = True) 
             paths.append(source)
         else:
             raise UsageError(f"{source}: no such file or folder. Check the path.")
-    paths = list({_identity(path): path for path in paths}.values())
+    paths = list({identity(path): path for path in paths}.values())
     cases = gather_cases(paths) if volumes else unique_names([Case(stem(path), path) for path in paths])
-    return [replace(case, row=rows.get(_identity(case.path))) for case in cases]
+    return [replace(case, row=rows.get(identity(case.path))) for case in cases]
 
 
-def _identity(path: Path) -> Path:
+def identity(path: Path) -> Path:
     """Two links to one file are two scans, but two ways to one folder are not."""
     return path.parent.resolve() / path.name
 
