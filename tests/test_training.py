@@ -8,9 +8,12 @@ import torch
 
 import sonofetal
 from sonofetal import UsageError, Volume, load, save
+from sonofetal.brain.networks import Networks
 from sonofetal.brain.pose import Pose
 from sonofetal.geometry import transforms
+from sonofetal.geometry.prepare import prepare
 from sonofetal.io.dataset import find_dataset
+from sonofetal.metrics.overlap import overlap
 from sonofetal.models.description import Design
 from sonofetal.models.runtime import Runner
 from sonofetal.training import brain, export, loop
@@ -56,13 +59,15 @@ def test_training_that_is_stopped_and_resumed_ends_where_an_undisturbed_one_does
 
 def test_onnx_gives_pytorchs_answer_and_its_weights_back():
     network, other, view = build(TINY, 0), build(TINY, 1), blobs(np.random.default_rng(0))["view"][:1]
+    torch.nn.init.normal_(network.verdict.weight, std=0.1, generator=torch.Generator().manual_seed(0))
     network(torch.tensor(view).repeat(2, 1, 1, 1))
     weights = export.to_onnx(network)
     export.load_weights(other, weights)
     assert b"/sonofetal/" not in weights
+    outputs = Runner({"net": weights}, {}).run("net", view[0])
     for one in (network, other):
-        expected = one.eval()(torch.tensor(view))[0][0].detach().numpy()
-        assert Runner({"net": weights}, {}).run("net", view[0])[0] == pytest.approx(expected, abs=2e-3)
+        for output, expected in zip(outputs, one.eval()(torch.tensor(view)), strict=True):
+            assert output == pytest.approx(expected[0].detach().numpy(), abs=2e-3)
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -86,11 +91,20 @@ def test_fine_tuning_writes_a_model_that_still_aligns(heads, tmp_path, cli, monk
     assert "other data or options" in cli(*command, "--seed", 5)[1]
     assert cli(*command)[0] == 0
     model, scan = sonofetal.Model(tmp_path / "model"), find_dataset(heads)[0]
-    assert [data.scans for data in model.description.training_data][1:] == [3]
+    assert [data.scans for data in model.description.training_data][-1:] == [3]
     found = sonofetal.align_brain(scan.image, model=model)
     assert transforms.angle_deg(found.scan_to_brain, np.array(scan.truth().scan_to_brain)) < 8
     assert found.model_sha256 != sonofetal.align_brain(scan.image).model_sha256
     assert "finished model" in cli(*command)[1]
+    # Its 8-bit copies, which are what runs, answer as their originals do.
+    pose, original = (
+        Pose.of_mask(found.mask, found.scan_to_brain[:3, :3].T),
+        Runner(model.weights, model.designs),
+    )
+    quick, exact = (Networks(one, prepare(found.scan)).refine(pose) for one in (model, original))
+    assert not np.array_equal(quick.probability.array, exact.probability.array)
+    assert overlap(quick.probability.array > 0.5, exact.probability.array > 0.5)["dice"] > 0.995
+    assert transforms.angle_deg(quick.opinion.pose.axes, exact.opinion.pose.axes) < 0.3
 
 
 def test_every_bad_label_is_listed_before_training(heads, tmp_path):

@@ -10,7 +10,7 @@ from sonofetal.brain import views
 from sonofetal.brain.pose import DOUBT, GROW, HEAD, MIRRORED_CORRECTION, SHIFT, TURN, UPRIGHT, Pose
 from sonofetal.geometry import Volume, filters, transforms
 from sonofetal.geometry.prepare import normalise
-from sonofetal.models.runtime import Model
+from sonofetal.models.runtime import Runner
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +45,7 @@ class CloseLook:
 class Networks:
     """A model at work on one prepared scan."""
 
-    def __init__(self, model: Model, working: Volume) -> None:
+    def __init__(self, model: Runner, working: Volume) -> None:
         self._model, self.working = model, working
         self._smoothed: dict[str, tuple[Pose, Volume]] = {}
 

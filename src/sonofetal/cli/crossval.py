@@ -7,7 +7,7 @@ from sonofetal.cli.options import (
     BrainMethod,
     Dataset,
     Output,
-    check_volume_choices,
+    check_choices,
     trains_brain,
     trains_placenta,
 )
@@ -31,8 +31,7 @@ def brain(
     """The five folds of Namburete 2018. --minutes and --steps are for each fold."""
     from sonofetal.cohort.crossval_brain import crossval_brain
 
-    if method == BrainMethod.VOLUME:
-        check_volume_choices(choices)
+    check_choices(method, choices)
     with progress_bars() as progress:
         summary = crossval_brain(
             dataset,
@@ -57,7 +56,7 @@ def placenta(
     **choices: Any,
 ) -> None:
     """The paper's two-tier 4-fold scheme. --minutes and --steps are for each fold."""
-    from sonofetal.cohort.crossval import crossval_placenta
+    from sonofetal.cohort.crossval_placenta import crossval_placenta
 
     announce_compiling()
     with progress_bars() as progress:

@@ -99,6 +99,9 @@ def _brain_options(
     ] = None,
     seed: Seed = 0,
     segment: Segment = None,
+    length: Annotated[
+        float | None, typer.Option(help="Volume: this multiple of the recipe's steps; 0.2 with --from.")
+    ] = None,
     preset: Annotated[Preset | None, typer.Option(help="Slices: our recipe, or the paper's.")] = None,
     variant: Annotated[
         str | None, typer.Option(metavar="A-F", help="Slices: the paper's architecture.")
@@ -116,12 +119,15 @@ def _brain_options(
 ) -> dict[str, Any]:
     given: dict[str, Any] = {"minutes": minutes, "start_from": start_from, "seed": seed, "segment": segment}
     given |= {"variant": variant, "width": width, "steps": steps, "hc18": hc18, "fetal_planes": fetal_planes}
-    chosen = {"preset": preset and preset.value, "tasks": tuple(task) if task else None}
+    chosen = {"length": length, "preset": preset and preset.value, "tasks": tuple(task) if task else None}
     return {name: value for name, value in (given | chosen).items() if value is not None}
 
 
-def check_volume_choices(choices: dict[str, Any]) -> None:
-    if others := sorted(choices.keys() - {"minutes", "start_from", "seed", "segment"}):
+def check_choices(method: BrainMethod, choices: dict[str, Any]) -> None:
+    if method == BrainMethod.SLICES:
+        if "length" in choices:
+            raise UsageError("--length is for the volume method. The slice network takes --steps.")
+    elif others := sorted(choices.keys() - {"minutes", "length", "start_from", "seed", "segment"}):
         option = others[0].replace("_", "-").replace("tasks", "task")
         raise UsageError(f"--{option} is for the slice network. Add --method slices.")
 

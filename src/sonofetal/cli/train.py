@@ -4,7 +4,7 @@ from typing import Annotated, Any
 import typer
 
 from sonofetal.cli.console import announce_compiling, progress_bars, say, show_table
-from sonofetal.cli.options import BrainMethod, Dataset, check_volume_choices, trains_brain, trains_placenta
+from sonofetal.cli.options import BrainMethod, Dataset, check_choices, trains_brain, trains_placenta
 from sonofetal.errors import UsageError
 
 app = typer.Typer(help="Train or fine-tune a model. Repeat a command to resume it.", no_args_is_help=True)
@@ -28,9 +28,9 @@ def brain(
     from sonofetal.training.brain import train_brain
     from sonofetal.training.slices import train_slices
 
+    check_choices(method, choices)
     with progress_bars() as progress:
         if method == BrainMethod.VOLUME:
-            check_volume_choices(choices)
             if not train_brain(dataset, output, only=only or (), progress=progress, **choices):
                 return say("Done; the other networks remain.")
         elif only:

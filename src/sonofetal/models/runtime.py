@@ -13,6 +13,8 @@ from sonofetal.errors import ModelError
 from sonofetal.models.description import DESCRIPTION_FILE, FORMAT_VERSION, Description, Design
 
 SHIPPED = Path(__file__).parent / "shipped"
+QUICK_FILE = "{}.int8.onnx"
+"""An 8-bit copy of a network, which is run in its place if the model has one."""
 
 
 class _Version(BaseModel):
@@ -24,12 +26,13 @@ class Runner:
 
     def __init__(self, weights: dict[str, bytes], designs: dict[str, Design]) -> None:
         self.weights, self.designs = weights, designs
+        self._runnable = dict(weights)
         self._sessions: dict[str, Any] = {}
 
     def run(self, network: str, view: np.ndarray) -> list[np.ndarray]:
         """The outputs for one view, on one thread."""
         if network not in self._sessions:
-            self._sessions[network] = _open_session(self.weights[network])
+            self._sessions[network] = _open_session(self._runnable[network])
         outputs = self._sessions[network].run(None, {"views": np.ascontiguousarray(view[None], np.float32)})
         return [output[0] for output in outputs]
 
@@ -49,8 +52,11 @@ class Model(Runner):
         networks = self.description.networks
         weights = {name: self._checked(f"{name}.onnx", network.sha256) for name, network in networks.items()}
         super().__init__(weights, {name: network.design for name, network in networks.items()})
+        copies = {QUICK_FILE.format(name): name for name in networks}
         for name, digest in self.description.files.items():
-            self._checked(name, digest)
+            checked = self._checked(name, digest)
+            if name in copies:
+                self._runnable[copies[name]] = checked
         self.sha256 = hashlib.sha256(content).hexdigest()
         """Of `model.json`, which holds the hash of every other file."""
 

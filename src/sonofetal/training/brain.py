@@ -50,8 +50,9 @@ RECIPES = {
     ),
 }
 _LEARNING_RATE = 2e-3
-_FINE_TUNING = 0.2
-"""Fine-tuning takes this share of the learning rate, and of the steps."""
+_FINE_TUNING = (0.2, 0.6)
+"""Fine-tuning takes the first as its usual length. Its share of the learning rate is its length, within both:
+a long run has time to settle again after moving far."""
 
 
 def train_brain(
@@ -60,6 +61,7 @@ def train_brain(
     *,
     start_from: Model | FilePath | None = None,
     minutes: float | None = None,
+    length: float | None = None,
     seed: int = 0,
     only: Sequence[str] = (),
     segment: str | None = None,
@@ -67,49 +69,51 @@ def train_brain(
 ) -> Model | None:
     """Train on a dataset's scans, masks and poses. Calling it again the same way resumes.
 
-    `start_from` is a model to fine-tune, or "shipped". `minutes` replaces the recipe's step counts.
+    `start_from` is a model to fine-tune, or "shipped". `length` multiplies the recipe's step counts, and
+    `minutes` replaces them.
     `only` trains some of the networks, so that several processes can share the work; the call that
     finishes the last one writes the model and returns it, and the others return None.
     """
     if unknown := set(only) - set(RECIPES):
         raise UsageError(f"there is no network '{min(unknown)}'. Choose from {', '.join(RECIPES)}.")
     loop.check_minutes(minutes)
+    if length is not None and not 0 < length <= 100:
+        raise UsageError(f"--length must be above 0 and at most 100; got {length}")
     folder, scans = Path(output), find_dataset(dataset)
     base = None if start_from is None else open_brain_model(start_from)
-    work = claim(
-        folder, scans, {"from": base and base.sha256, "minutes": minutes, "seed": seed, "segment": segment}
-    )
+    options = {"from": base and base.sha256, "minutes": minutes, "seed": seed, "segment": segment}
+    work = claim(folder, scans, options | ({} if length is None else {"length": length}))
+    schedules = {name: _schedule(recipe, base, minutes, length, seed) for name, recipe in RECIPES.items()}
+    networks = {name: start_network(name, recipe.design, base, seed) for name, recipe in RECIPES.items()}
+    checkpoints = {name: work / f"{name}.safetensors" for name in RECIPES}
     with one_thread():
         examples = brain_cache.prepare_examples(scans, work / "examples", segment, progress)
+        batches = {
+            name: partial(RECIPES[name].make_batch, examples, networks[name].design) for name in RECIPES
+        }
         for name in only or RECIPES:
-            network, recipe = start_network(name, RECIPES[name].design, base, seed), RECIPES[name]
-            make_batch = partial(recipe.make_batch, examples, network.design)
-            schedule = _schedule(recipe, base, minutes, seed)
-            loop.fit(
-                network,
-                make_batch,
-                total_loss,
-                schedule,
-                work / f"{name}.safetensors",
-                partial(progress, name),
-            )
-    networks = {name: start_network(name, RECIPES[name].design, base, seed) for name in RECIPES}
-    states = {}
+            told = partial(progress, name)
+            loop.fit(networks[name], batches[name], total_loss, schedules[name], checkpoints[name], told)
+    trained = {}
     for name, network in networks.items():
-        checkpoint = work / f"{name}.safetensors"
-        states[name] = loop.restore(checkpoint, network) if checkpoint.exists() else loop.State()
-        if states[name].share_of(_schedule(RECIPES[name], base, minutes, seed)) < 1:
+        state = loop.restore(checkpoints[name], network) if checkpoints[name].exists() else loop.State()
+        if state.share_of(schedules[name]) < 1:
             return None
+        trained[name] = network, state
     history = [
         *(base.description.training_data if base else ()),
         TrainingData(kind=data_kind(scans), scans=len(scans), seed=seed),
     ]
-    model = write_model(folder, "brain", {name: (networks[name], states[name]) for name in RECIPES}, history)
+    views = {name: loop.sample_views(make_batch, seed) for name, make_batch in batches.items()}
+    model = write_model(folder, "brain", trained, history, sample_views=views)
     shutil.rmtree(work, ignore_errors=True)
     return model
 
 
-def _schedule(recipe: Recipe, base: Model | None, minutes: float | None, seed: int) -> loop.Schedule:
-    share = _FINE_TUNING if base else 1.0
+def _schedule(
+    recipe: Recipe, base: Model | None, minutes: float | None, length: float | None, seed: int
+) -> loop.Schedule:
+    length = length or (_FINE_TUNING[0] if base else 1.0)
+    rate = _LEARNING_RATE * (float(np.clip(length, *_FINE_TUNING)) if base else 1.0)
     seconds = None if minutes is None else 60 * minutes * recipe.time_share
-    return loop.Schedule(round(recipe.steps * share), seconds, _LEARNING_RATE * share, seed)
+    return loop.Schedule(max(round(recipe.steps * length), 1), seconds, rate, seed)

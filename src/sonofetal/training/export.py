@@ -11,12 +11,15 @@ import onnxscript.optimizer
 import torch
 from onnx import helper, numpy_helper
 
-from sonofetal.training.network import Net
+from sonofetal.training.network import Net, UNet
+from sonofetal.training.planewise import make_planewise
 
 
 def to_onnx(network: Net) -> bytes:
     """The network with its kernels stored as float16. They are widened again when the file is opened."""
     network = copy.deepcopy(network).cpu().to(memory_format=torch.contiguous_format).eval()  # type: ignore[call-overload]
+    if isinstance(network, UNet) and len(network.design.shape) == 3:
+        make_planewise(network)
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

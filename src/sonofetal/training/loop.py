@@ -99,6 +99,11 @@ def fit(
     return state
 
 
+def sample_views(make_batch: Callable[[np.random.Generator], Batch], seed: int) -> np.ndarray:
+    """The views of training's first few batches."""
+    return np.concatenate([_Batches(make_batch, seed)[step]["view"] for step in range(3)])
+
+
 def restore(checkpoint: Path, network: nn.Module, optimiser: "_Optimiser | None" = None) -> State:
     """Load a checkpoint into a network, and into its optimiser if training goes on."""
     tensors = load_file(checkpoint)

@@ -7,15 +7,18 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from sonofetal import __version__
 from sonofetal.errors import UsageError
 from sonofetal.io.atomic import write_bytes, write_json
 from sonofetal.io.dataset import LabelledScan, dataset_stamp
 from sonofetal.models.description import DESCRIPTION_FILE, Description, Design, Network, TrainingData
-from sonofetal.models.runtime import Model
+from sonofetal.models.runtime import QUICK_FILE, Model
 from sonofetal.training import export
 from sonofetal.training.loop import State
 from sonofetal.training.network import Net, build
+from sonofetal.training.quantise import quantised
 
 _WORK_FOLDER = "training-in-progress"
 
@@ -51,16 +54,20 @@ def write_model(
     networks: Mapping[str, tuple[Net, State]],
     history: list[TrainingData],
     files: Sequence[str] = (),
+    sample_views: Mapping[str, np.ndarray] | None = None,
     **fields: Any,
 ) -> Model:
-    """`files` are already in the folder.
+    """`files` are already in the folder. A network that has `sample_views` gets an 8-bit copy too.
 
     The description goes last: a folder without one is not yet a model.
     """
-    entries = {}
+    entries, files = {}, list(files)
     for name, (network, state) in networks.items():
         weights = export.to_onnx(network)
         write_bytes(folder / f"{name}.onnx", weights)
+        if sample_views and name in sample_views:
+            files.append(QUICK_FILE.format(name))
+            write_bytes(folder / files[-1], quantised(weights, sample_views[name]))
         digest = hashlib.sha256(weights).hexdigest()
         entries[name] = Network(
             design=network.design, sha256=digest, steps=state.step, loss=round(state.loss, 4)

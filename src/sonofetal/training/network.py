@@ -21,6 +21,9 @@ class UNet(nn.Module):
     convolution runs at full resolution.
     """
 
+    planewise = False
+    """Whether the first axis of a volume stands in for the batch; see `training.planewise`."""
+
     def __init__(self, design: Design) -> None:
         super().__init__()
         self.design, widths, flat = design, design.widths, len(design.shape) == 2
@@ -53,18 +56,22 @@ class UNet(nn.Module):
         split = [n for half in halves for n in (half, 2)]
         order = [0, *range(1, len(split), 2), *range(2, len(split) + 1, 2)]
         blocks = views.reshape(-1, *split).permute(order).flatten(len(halves) + 1)
-        features, levels, outputs = blocks.movedim(-1, 1), [], []
+        features, levels, outputs = (blocks[0] if self.planewise else blocks).movedim(-1, 1), [], []
         for level in self.down:
             features = level(features)
             levels.append(features)
         if self.design.segments:
             for skip, narrow, up in zip(levels[-2::-1], self.narrow[::-1], self.up[::-1], strict=True):
-                features = up(skip + functional.interpolate(narrow(features), scale_factor=2.0))
+                wider = functional.interpolate(narrow(features), scale_factor=2.0)
+                if self.planewise:
+                    wider = wider.index_select(0, torch.arange(len(skip)) // 2)
+                features = up(skip + wider)
             blocks = self.mask(features).movedim(1, -1).reshape(-1, *halves, *[2] * len(halves))
             back = [order.index(axis) for axis in range(len(order))]
             outputs.append(blocks.permute(back).reshape(-1, *self.design.shape).float())
         if self.design.judges:
             summary = self.squeeze(levels[-1])
+            summary = summary.transpose(0, 1)[None] if self.planewise else summary
             # A flat view that is judged is an unrolled one, where no ray is special.
             summary = (summary.mean(2) if len(halves) == 2 else summary).flatten(1)
             # bfloat16 would round a rotation to about a degree.
