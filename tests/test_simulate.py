@@ -44,6 +44,17 @@ def test_a_scan_depends_on_its_seed_and_number_alone(tmp_path):
         sonofetal.simulate_brain(tmp_path / "a", 1, seed=4, voxels=40)
 
 
+def test_a_faint_skull_is_darker_against_the_brain(tmp_path):
+    contrasts = []
+    for faint_share in (1e-9, 1):
+        folder = tmp_path / str(len(contrasts))
+        contrasts.append(0)
+        for scan in find_dataset(sonofetal.simulate_brain(folder, 3, voxels=64, faint_share=faint_share)):
+            grey, inside = load(scan.image).array, load(scan.label).array > 0
+            contrasts[-1] += grey[ndimage.binary_dilation(inside) & ~inside].mean() / grey[inside].mean()
+    assert contrasts[1] < 0.9 * contrasts[0]
+
+
 def test_anatomy_comes_from_label_maps_in_a_folder(tmp_path):
     labels = draw_brain(24, np.random.default_rng(0))
     sonofetal.save(labels.moved(np.diag([50.0, 50, 50, 1])), tmp_path / "maps/week24.nii.gz")

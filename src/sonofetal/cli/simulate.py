@@ -23,6 +23,7 @@ def brain(
     voxels: Voxels = 160,
     drawn: Annotated[float, typer.Option(help="The share of heads that are drawn, beside --anatomy.")] = 0,
     headless: Annotated[float, typer.Option(help="The share of scans with no head.")] = 0,
+    faint: Annotated[float, typer.Option(help="A further share of skulls that hardly echo.")] = 0,
     protocol: Annotated[
         bool, typer.Option("--protocol", help="Image each head axially, with up to 15 degrees of tilt.")
     ] = False,
@@ -41,6 +42,7 @@ def brain(
             voxels=voxels,
             drawn_share=drawn,
             headless_share=headless,
+            faint_share=faint,
             protocol=protocol,
             workers=workers,
             progress=progress,

@@ -28,6 +28,7 @@ class _Plan:
     voxels: int
     drawn_share: float
     headless_share: float
+    faint_share: float
     protocol: bool
 
 
@@ -41,6 +42,7 @@ def simulate_brain(
     voxels: int = 160,
     drawn_share: float = 0.0,
     headless_share: float = 0.0,
+    faint_share: float = 0.0,
     protocol: bool = False,
     workers: int | None = None,
     progress: Progress = silent,
@@ -49,20 +51,21 @@ def simulate_brain(
 
     `anatomy` names brain label maps, or folders of them; with none, every brain is drawn. `voxels` is the
     grid's longest side. `drawn_share` of the heads are drawn even so, and `headless_share` of the scans
-    have no head. `protocol` images each head axially. Scans that an earlier call with the same options
-    finished are kept.
+    have no head. `faint_share` of the skulls hardly echo, besides the eighth that never do. `protocol` images
+    each head axially. Scans that an earlier call with the same options finished are kept.
     """
     if not WEEKS[0] <= weeks[0] <= weeks[1] <= WEEKS[1]:
         raise UsageError(
             f"--weeks must rise, within {WEEKS[0]:g} to {WEEKS[1]:g}; got {weeks[0]:g} {weeks[1]:g}"
         )
-    if not (0 <= drawn_share <= 1 and 0 <= headless_share <= 1):
-        raise UsageError("--drawn and --headless must be shares from 0 to 1")
+    shares = drawn_share, headless_share, faint_share
+    if not all(0 <= share <= 1 for share in shares):
+        raise UsageError("--drawn, --headless and --faint must be shares from 0 to 1")
     label_maps = tuple(case.path.resolve() for case in find_scans(anatomy))
-    plan = _Plan(
-        Path(output).resolve(), seed, label_maps, weeks, voxels, drawn_share, headless_share, protocol
-    )
+    plan = _Plan(Path(output).resolve(), seed, label_maps, weeks, voxels, *shares, protocol)
     options = asdict(plan) | {"label_maps": [_anatomy_name(path) for path in label_maps]}
+    if not faint_share:  # Stored datasets that lack the option must still resume.
+        del options["faint_share"]
     fill_dataset(plan.folder, options, n, partial(_write_case, plan), workers, progress)
     return Path(output)
 
@@ -78,7 +81,8 @@ def _write_case(plan: _Plan, index: int, case: str) -> None:
         made = simulate_headless(age_weeks, plan.voxels, rng)
     else:
         head = Head.draw(_choose_atlas(plan, age_weeks, rng), age_weeks, rng)
-        made = simulate_head(head, plan.voxels, rng, protocol=plan.protocol)
+        faint = plan.faint_share > 0 and rng.random() < plan.faint_share
+        made = simulate_head(head, plan.voxels, rng, protocol=plan.protocol, faint=faint)
     truth = {"simulated": True, "age_weeks": round(age_weeks, 2)} | made.truth
     write_json(plan.folder / "posesTr" / f"{case}.json", truth)
     save_case(plan.folder, case, made.scan, made.mask)

@@ -37,7 +37,7 @@ def drawn_atlas(age_weeks: float, rng: np.random.Generator) -> Atlas:
 
 
 def simulate_head(
-    head: Head, voxels: int, rng: np.random.Generator, *, protocol: bool = False
+    head: Head, voxels: int, rng: np.random.Generator, *, protocol: bool = False, faint: bool = False
 ) -> SimulatedScan:
     """A head in any pose, or imaged axially, on a grid whose longest side has `voxels`."""
     sweep, centre = aim_probe(0.8 * head.size_mm, voxels, rng)
@@ -45,7 +45,7 @@ def simulate_head(
     medium = womb.womb(sweep, centre, head.size_mm, rng)
     has_face = paint_body(medium, head, brain_to_scan, rng)
     womb.mottle(medium, head.size_mm, rng)
-    wall_mm = paint_cranium(medium, head, brain_to_scan, rng)
+    wall_mm = paint_cranium(medium, head, brain_to_scan, rng, faint=faint)
     scan, samples = acquire(medium, voxels, rng)
     scan_to_brain = np.linalg.inv(brain_to_scan)
     mask = Volume(head.mask(scan.grid, scan_to_brain), scan.grid)

@@ -138,8 +138,13 @@ def paint_body(medium: Medium, head: Head, brain_to_scan: np.ndarray, rng: np.ra
     return True
 
 
-def paint_cranium(medium: Medium, head: Head, brain_to_scan: np.ndarray, rng: np.random.Generator) -> float:
-    """Paint the scalp, the skull with its gaps, and the brain. Returns the skull's thickness in mm."""
+def paint_cranium(
+    medium: Medium, head: Head, brain_to_scan: np.ndarray, rng: np.random.Generator, *, faint: bool = False
+) -> float:
+    """Paint the scalp, the skull with its gaps, and the brain. Returns the skull's thickness in mm.
+
+    A `faint` skull has so little bone that it hardly parts the brain from the scalp.
+    """
     size = head.size_mm
     index, points_mm = _around(medium, brain_to_scan, (0, 0, 0), 1.05 * size)
     points = head.to_atlas(points_mm)
@@ -161,11 +166,11 @@ def paint_cranium(medium: Medium, head: Head, brain_to_scan: np.ndarray, rng: np
     skull = replace(skull, loss_db_per_mm=skull.loss_db_per_mm * head.age_weeks / 30)
     shell = medium.cover(distance - wall) - medium.cover(distance)
     patches = medium.noise(size * rng.uniform(0.2, 0.6), rng)[index]
-    medium.paint(skull, shell * _ossified(points, patches, rng), index)
+    medium.paint(skull, shell * _ossified(points, patches, faint, rng), index)
     return wall
 
 
-def _ossified(points: np.ndarray, patches: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+def _ossified(points: np.ndarray, patches: np.ndarray, faint: bool, rng: np.random.Generator) -> np.ndarray:
     """How much bone there is: little at the sutures and the base, and sometimes little anywhere."""
     x, y, z = points
     coronal = np.abs(y - rng.normal(0.27, 0.04) + 0.1 * z)
@@ -176,7 +181,7 @@ def _ossified(points: np.ndarray, patches: np.ndarray, rng: np.random.Generator)
     crown = np.clip((z - 0.3) / 0.2, 0, 1)
     share *= (1 - base * min(1.0, rng.uniform(0, 1.6))) * (1 - crown * max(0.0, rng.uniform(-1, 1)))
     share *= np.clip(1 + patches * rng.uniform(0, 0.6), 0, 1) * np.clip((z + 0.68) / 0.06, 0, 1)
-    return share * (rng.uniform(0, 0.25) if rng.random() < 0.12 else 1.0)
+    return share * (rng.uniform(0, 0.25) if faint or rng.random() < 0.12 else 1.0)
 
 
 def _around(
