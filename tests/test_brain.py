@@ -52,6 +52,13 @@ def test_the_head_is_measured_on_the_standard_plane(tmp_path, table):
         assert len(list((results / row["case"]).glob("plane_*.jpg"))) == 5
 
 
+def test_a_result_used_as_a_pose_file_gives_no_true_measurements(results, heads):
+    scan = find_dataset(heads)[0]
+    truth = replace(scan, pose=results / scan.case / "result.json").truth()
+    assert transforms.angle_deg(np.array(truth.scan_to_brain), np.array(scan.truth().scan_to_brain)) < 8
+    assert (truth.hc_mm, truth.planes, truth.age_weeks) == (None, None, None)
+
+
 def test_a_standard_plane_is_cut_where_its_equation_says(brain):
     """Grey that is the signed distance from a plane must be zero all over that plane's picture."""
     for name, frame in brain.planes.items():

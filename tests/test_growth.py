@@ -60,6 +60,9 @@ def ages(tmp_path, header, *rows, default=None):
         ("Gestational age", "24+3", 24 + 3 / 7),
         ("ga_weeks;ga_days", "24;3", 24 + 3 / 7),
         ("Weeks;Days", "24;3", 24 + 3 / 7),
+        ("ga_weeks;ga_days", "24.0;3.0", 24 + 3 / 7),
+        ("ga_weeks;ga_days", "24;171", 171 / 7),
+        ("ga_weeks;ga_days", "24+3;3", 24 + 3 / 7),
         ("GA days", "171", 171 / 7),
         ("age;GA", "31;20", 20),
         ("age;GA days", "31;140", 20),
@@ -74,6 +77,12 @@ def test_the_option_fills_in_for_an_empty_cell_and_a_bad_cell_is_named(tmp_path)
     assert ages(tmp_path, "age", "20", "", default="30") == [20, 30]
     with pytest.raises(UsageError, match=r"line 3: '24\+8'"):
         ages(tmp_path, "age", "20", "24+8")
+
+
+@pytest.mark.parametrize("row", ["24;7", "24;140", "24+1;5", "24;x"])
+def test_weeks_and_days_that_contradict_each_other_are_refused(tmp_path, row):
+    with pytest.raises(UsageError, match="line 2"):
+        ages(tmp_path, "weeks;days", row)
 
 
 def test_days_written_as_decimals_are_noticed(tmp_path):

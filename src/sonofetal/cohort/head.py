@@ -27,7 +27,7 @@ from sonofetal.report.page import Page
 
 _PAGE = Page(
     "Fetal head biometry",
-    "Outer to outer. Pictures show only the head, smoothed so that no screen text can be read.",
+    "Outer to outer. Pictures show only the head, with thin screen text wiped. Look before you share.",
     views=1,
     slices=1,
 )

@@ -67,8 +67,23 @@ def age_weeks(row: Row) -> float | None:
             if days and day_name not in ("d", "day", "days")
             else None
         )
-    paired = weeks.isdigit() and days in tuple("0123456")
-    return parse_age(f"{weeks}+{days}" if paired else weeks, row.place) if weeks else None
+    if not weeks:
+        return None
+    age = parse_age(weeks, row.place)
+    if not days:
+        return age
+    count = parse_number(days, row.place, _DAYS)
+    if count < 7 and age.is_integer():
+        return age + count / 7
+    # Beside an age that is complete, the days may repeat its remainder or give the whole of it.
+    if abs(count / 7 - age) < 1:
+        return count / 7
+    if abs(count - age % 1 * 7) < 1:
+        return age
+    raise UsageError(
+        f"{row.place}: '{weeks}' under '{name}' and '{days}' under '{day_name}' make no one age. "
+        "Give days of 0 to 6, or rename the column that is not the gestational age."
+    )
 
 
 def check_not_dotted_days(rows: Sequence[Row]) -> None:

@@ -5,10 +5,10 @@ import json
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ValidationError, model_validator
 
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.geometry import transforms
@@ -35,6 +35,20 @@ class Truth(BaseModel):
     ofd_mm: float | None = None
     planes: dict[str, tuple[float, float, float, float]] | None = None
     """Each standard plane's equation in the scan's frame."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_estimates(cls, fields: Any) -> Any:
+        """Whoever uses a result as a pose file vouches for its pose, and not for what we measured from it."""
+        if not isinstance(fields, dict) or "fingerprint" not in fields:
+            return fields
+        kept = (
+            "scan_to_brain",
+            "simulated",
+            "eyes_mm",
+            *["age_weeks"] * (fields.get("age_source") == "given"),
+        )
+        return {name: fields[name] for name in kept if name in fields}
 
     @property
     def headless(self) -> bool:
