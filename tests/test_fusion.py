@@ -108,6 +108,16 @@ def test_the_most_similar_atlases_are_chosen(target, atlases):
     assert max(fuse(noise, atlases[:2]).similarities) < 0.5 < min(fusion.similarities)
 
 
+def test_a_box_of_too_many_voxels_is_fused_coarsely_and_labelled_finely(target, atlases):
+    settings = FusionSettings(most_voxels=12_000)
+    assert np.prod(warp_atlases(target.image, atlases, settings=settings)[0].image.grid.shape) <= 12_000
+    fusion = fuse(target.image, atlases, settings=settings)
+    assert fusion.shares[0].size > 24_000
+    for value in (LEFT, RIGHT):
+        assert dice(fusion.labels.array == value, target.labels.array == value) > 0.85
+        assert dice(fusion.probability(value).array > 0.5, target.labels.array == value) > 0.85
+
+
 def test_the_work_stays_in_the_structures_box(target, atlases):
     grid = Grid([n + 100 for n in target.image.grid.shape], target.image.grid.affine)
     scan, prior = (Volume(np.pad(a, (0, 100)), grid) for a in (target.image.array, target.labels.array != 0))

@@ -4,7 +4,7 @@ from scipy import ndimage
 
 from sonofetal import GeometryError, Grid, Volume
 from sonofetal.geometry import filters, masks, transforms
-from sonofetal.geometry.resample import coarsen, resample, resample_labels
+from sonofetal.geometry.resample import coarsen, resample, resample_into, resample_labels
 from sonofetal.geometry.sweep import Sweep
 
 SEEDS = range(8)
@@ -64,6 +64,35 @@ def test_resampling_reproduces_a_linear_function(seed, order):
     target = target.moved(transforms.affine(np.eye(3), source.centre_mm - target.centre_mm))
     volume = Volume(np.asarray(ramp(source).array, order=order), source)
     assert resample(volume, target).array == pytest.approx(ramp(target).array, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_resampling_in_slabs_into_any_layout_matches_scipy(seed, monkeypatch):
+    monkeypatch.setattr("sonofetal.geometry.resample._SLAB_VOXELS", 300)
+    rng = np.random.default_rng(seed)
+    grid, turn = random_grid(rng), transforms.CUBE_SYMMETRIES[rng.integers(48)]
+    source = Volume(rng.random(grid.shape), grid).turned(turn)
+    inner = Grid.centred(rng.permutation([1, 20, 40]), 0.03, grid.centre_mm)
+    target = Volume.zeros(inner, np.float32).turned(turn)
+    resample_into(target, source)
+    index = source.grid.to_index(np.moveaxis(target.grid.points_mm(), 0, -1))
+    expected = ndimage.map_coordinates(source.array, np.moveaxis(index, -1, 0), order=1)
+    assert target.array == pytest.approx(expected, abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_boxes_holes_and_outlines_match_the_plain_ways(seed):
+    rng = np.random.default_rng(seed)
+    grid = random_grid(rng)
+    blob = np.pad(filters.smooth_noise(np.subtract(grid.shape, 4), 5, rng), [(3, 1), (1, 3), (2, 2)]) + 0.45
+    probability = Volume(blob, grid).turned(transforms.CUBE_SYMMETRIES[rng.integers(48)])
+    inside = Volume(probability.array > 0.5, probability.grid)
+    assert inside.occupied_box() == ndimage.find_objects(inside.array.view(np.uint8))[0]
+    shell = Volume(inside.array | ndimage.binary_dilation(inside.array), inside.grid)
+    filled = masks.confined(probability, shell, fill=True).array > 0.5
+    assert np.array_equal(filled, ndimage.binary_fill_holes(shell.array))
+    fine = Grid.centred((60, 50, 70), 0.5, grid.centre_mm)
+    assert np.sum(masks.mask_on(fine, probability).array != (resample(probability, fine).array > 0.5)) <= 1
 
 
 def test_labels_keep_their_values_and_outside_is_filled(oblique):

@@ -23,9 +23,7 @@ WALL_RANGE = (0.0, 0.14)
 def cut_plane(volume: Volume, plane_to_scan: np.ndarray, size_mm: float) -> Volume:
     """A flat image in the plane's own frame, by one trilinear resampling of the original voxels."""
     flat = Grid.centred((PLANE_PIXELS, PLANE_PIXELS, 1), PLANE_FIELD * size_mm / PLANE_PIXELS)
-    grid = flat.moved(plane_to_scan)
-    near = volume.cropped(volume.grid.box_around(grid.corners_mm))
-    return Volume(resample(near, grid, fill=float(near.array.min())).array, flat)
+    return Volume(resample(volume, flat.moved(plane_to_scan), fill=float(volume.array.min())).array, flat)
 
 
 def standard_plane(brain: BrainAlignment, name: str) -> Volume:

@@ -1,6 +1,6 @@
 """What aligning a brain gives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +8,7 @@ from sonofetal import anatomy
 from sonofetal.brain.slices.search import SliceFinding
 from sonofetal.errors import UsageError
 from sonofetal.geometry import Grid, Volume, transforms
-from sonofetal.geometry.resample import resample
+from sonofetal.geometry.resample import resample_into
 from sonofetal.outcome import Doubted
 
 ALIGNED_FIELD_MM = (120.0, 144.0, 129.6)
@@ -78,11 +78,12 @@ class BrainAlignment(Doubted):
             transforms.affine(np.eye(3) * (self.scale if scale else 1)) @ self.scan_to_brain
         )
         background, box = self.scan.array.min(), grid.box_around(moved.grid.corners_mm)
-        grey = resample(moved, grid.cropped(box), fill=float(background)).array
         whole_numbers = self.scan.array.dtype.kind in "ui"
-        array = np.full(grid.shape, background, self.scan.array.dtype if whole_numbers else np.float32)
-        array[box] = np.rint(grey, out=grey) if whole_numbers else grey
-        return Volume(array, grid, "aligned")
+        aligned = Volume.zeros(grid, self.scan.array.dtype if whole_numbers else np.float32)
+        aligned.array.fill(background)
+        finish = np.rint if whole_numbers else np.asarray
+        resample_into(aligned.cropped(box), moved, finish, fill=float(background))
+        return replace(aligned, spacing_source="aligned")
 
 
 def aligned_grid(voxel_mm: float) -> Grid:

@@ -1,5 +1,7 @@
 """The command line: one thin module a command. Each imports its work only when run, so `--help` is quick."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -64,6 +66,10 @@ def _root(
 
 
 def main() -> None:
+    # Imports make many lasting objects. Searching them for cycles, as they load and again at exit,
+    # would take a third of the start-up. Arrays are freed by their reference counts all the same.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="sonofetal")
     except SonofetalError as error:

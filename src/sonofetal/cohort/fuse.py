@@ -98,7 +98,8 @@ def _fuse_into(
             "the atlases agree on no labelled voxel. Check that they show the same structure and view."
         )
     write_mask_files(folder, scan, fusion.labels, probability, "label")
-    similarity, certainty = max(fusion.similarities), float(probability.array[fusion.box][labels != 0].mean())
+    similarity = max(fusion.similarities)
+    certainty = float(probability.array[fusion.box].mean(where=labels != 0, dtype=float))
     doubts = {}
     if similarity < MIN_SIMILARITY:
         doubts["unlike_atlases"] = f"no atlas resembles the scan (best correlation {similarity:.2f})"
@@ -108,7 +109,9 @@ def _fuse_into(
         "volume_ml": round(fusion.labels.occupied_ml(), 3),
         "similarity": round(similarity, 3),
         "certainty": round(certainty, 3),
-        "label_ml": {str(v): round(int(np.sum(labels == v)) * scan.grid.voxel_ml, 3) for v in fusion.values},
+        "label_ml": {
+            str(v): round(int(np.count_nonzero(labels == v)) * scan.grid.voxel_ml, 3) for v in fusion.values
+        },
         "atlases": list(fusion.atlas_names),
     }
     return Outcome(values, (*scan.flags, *doubts), (*scan.doubts, *doubts.values()))

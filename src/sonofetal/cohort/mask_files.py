@@ -5,6 +5,7 @@ from pathlib import Path
 from scipy import ndimage
 
 from sonofetal.geometry import Volume
+from sonofetal.geometry.resample import coarsen
 from sonofetal.io.atomic import write_files
 from sonofetal.io.loadsave import save
 from sonofetal.io.results import MASK
@@ -19,5 +20,6 @@ def write_mask_files(folder: Path, scan: Volume, labels: Volume, probability: Vo
     save_segmentation(labels, folder / "mask.seg.nrrd", name)
     tight = labels.cropped(labels.occupied_box(1))
     inside = Volume(tight.array != 0, tight.grid)
-    centre = tight.grid.to_world(ndimage.center_of_mass(inside.array))
+    coarse = coarsen(inside, tight.grid.extent_mm.max() / 32)
+    centre = coarse.grid.to_world(ndimage.center_of_mass(coarse.array))
     write_files(folder, draw_planes(scan, inside, SCAN_PLANES, centre, 1.8 * tight.grid.extent_mm.max()))

@@ -28,7 +28,7 @@ def check_image(image: Volume, name: str) -> None:
 
 @dataclass(frozen=True, eq=False)
 class WarpedAtlas:
-    """An atlas on a box of the scan's grid. `warp` is what carried it there.
+    """An atlas on a box of the scan's grid, coarsened to `most_voxels`. `warp` carried it there.
 
     `similarity` is its correlation with the scan around the structure after affine registration, from
     -1 to 1. With a prior, the correlation of its shape with the prior's is averaged in by `prior_weight`.

@@ -14,7 +14,7 @@ from sonofetal.fusion.atlas import Atlas, WarpedAtlas, check_image, decode, enco
 from sonofetal.fusion.kernels import KERNELS as FUSION_KERNELS
 from sonofetal.fusion.placement import box_with_margin, place_on_image, place_on_prior
 from sonofetal.fusion.settings import DEFAULT_SETTINGS, PAPER_SETTINGS, FusionSettings
-from sonofetal.geometry import Grid, Volume
+from sonofetal.geometry import Grid, Volume, filters
 from sonofetal.geometry.grid import Box
 from sonofetal.registration.deformable import register_deformable
 from sonofetal.registration.kernels import KERNELS as REGISTRATION_KERNELS
@@ -55,12 +55,16 @@ class Fusion:
 
     def probability(self, value: int | None = None) -> Volume:
         """Float32 from 0 to 1 on the scan's grid, of one label value or, with None, of any but 0."""
-        array = np.full(self.labels.grid.shape, value == 0, np.float32)
+        result = Volume.zeros(self.labels.grid, np.float32)
+        if value == 0:
+            result.array.fill(1)
+        inside = result.array[self.box]
         if value is None:
-            array[self.box] = (1 - self.shares[0]).clip(0, 1)
+            np.subtract(1, self.shares[0], out=inside)
         elif value in (known := (0, *self.values)):
-            array[self.box] = self.shares[known.index(value)].clip(0, 1)
-        return Volume(array, self.labels.grid)
+            inside[:] = self.shares[known.index(value)]
+        inside.clip(0, 1, out=inside)
+        return result
 
 
 def fuse(
@@ -102,10 +106,11 @@ def warp_atlases(
         margin_mm = max(_MARGIN * size_mm, 5 * scan.grid.spacing_mm.min())
         part = scan.cropped(box_with_margin(scan.grid, np.concatenate(points), margin_mm))
         check_image(part, "the scan around the structure")
+        grid = _at_most(part.grid, settings.most_voxels)
         label_mm = size_mm / max(len(p.atlas.values) for p in best) ** (1 / 3)
         finest_mm, warped = label_mm / settings.voxels_across if settings.voxels_across else 0.0, []
         for atlas, channels, (start, similarity) in best:
-            warp = register_deformable(channels, part.grid, start, settings.deformable, finest_mm=finest_mm)
+            warp = register_deformable(channels, grid, start, settings.deformable, finest_mm=finest_mm)
             warped.append(atlas.warped(warp, similarity))
     return warped
 
@@ -117,12 +122,17 @@ def fuse_warped(
     if not warped:
         raise UsageError(_NO_ATLASES)
     grid = warped[0].image.grid
-    start = np.round(scan.grid.to_index(grid.to_world([0, 0, 0]))).astype(int).tolist()
-    box = tuple(slice(a, a + n) for a, n in zip(start, grid.shape, strict=True))
-    inside = min(start) >= 0 and scan.array[box].shape == grid.shape
-    if not inside or not all(atlas.image.grid.matches(scan.grid.cropped(box)) for atlas in warped):
+    corners = np.round(scan.grid.to_index(grid.corners_mm) + 0.5).astype(int)
+    box = tuple(
+        slice(max(low, 0), high) for low, high in zip(corners[0].tolist(), corners[-1].tolist(), strict=True)
+    )
+    if not scan.array[box].size or not all(
+        atlas.image.grid.matches(scan.grid.cropped(box).resized(grid.shape)) for atlas in warped
+    ):
         raise UsageError("the warped atlases are not on one box of this scan. Warp them in one call.")
-    check_image(scan.cropped(box), "the scan around the structure")
+    part = scan.cropped(box)
+    coarsened = part.grid.shape != grid.shape
+    check_image(part, "the scan around the structure")
     labels = [atlas.labels.array for atlas in warped]
     values = np.unique(np.concatenate([array[array != 0] for array in labels]))
     codes, count = [encode(array, values) for array in labels], len(values) + 1
@@ -131,11 +141,16 @@ def fuse_warped(
     else:
         images, mask = [atlas.image.array for atlas in warped], joint.disputed(codes, settings.band_radius)
         with threadpool_limits(1):
-            shares = joint.joint_fusion(scan.array[box], images, codes, count, mask, settings)
-    array = np.zeros(scan.grid.shape, values.dtype)
-    array[box] = decode(shares.argmax(axis=0), values)
+            grey = filters.shrink(part.array, grid.shape) if coarsened else part.array
+            shares = joint.joint_fusion(grey, images, codes, count, mask, settings)
+    if coarsened:
+        shares = _enlarged(shares, part.grid.shape)
+    found = Volume.zeros(scan.grid, values.dtype)
+    # Plane by plane, since `argmax` copies its input and returns eight bytes a voxel.
+    for plane, layers in zip(found.array[box].T, np.moveaxis(shares, 3, 0), strict=True):
+        plane[:] = decode(layers.argmax(axis=0), values).T
     names, similarities = tuple(a.name for a in warped), tuple(a.similarity for a in warped)
-    return Fusion(Volume(array, scan.grid), names, similarities, tuple(values.tolist()), box, shares)
+    return Fusion(found, names, similarities, tuple(values.tolist()), box, shares)
 
 
 def is_compiled() -> bool:
@@ -146,6 +161,23 @@ def is_compiled() -> bool:
         if not kernel.signatures and not any(index.stat().st_mtime >= written for index in indexes):
             return False
     return True
+
+
+def _at_most(grid: Grid, voxels: int | None) -> Grid:
+    """The grid with its finest axes coarsened until it has no more voxels than that."""
+    shape, voxel_mm = np.array(grid.shape), grid.spacing_mm.min()
+    while voxels and shape.prod() > voxels:
+        voxel_mm *= 1.02
+        shape = np.clip(np.ceil(grid.extent_mm / voxel_mm), 1, grid.shape).astype(int)
+    return grid.resized(shape.tolist())
+
+
+def _enlarged(shares: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Each code's probability on a finer grid of the same box, laid out as `Volume.zeros` does."""
+    enlarged = np.empty((len(shares), *shape[::-1]), np.float32).transpose(0, 3, 2, 1)
+    for fine, coarse in zip(enlarged, shares, strict=True):
+        fine[:] = filters.enlarge(np.asfortranarray(coarse), shape)
+    return enlarged
 
 
 def _prior_region(prior: Volume, grid: Grid) -> Region:

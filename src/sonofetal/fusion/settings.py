@@ -21,7 +21,8 @@ class FusionSettings:
     and the rest are unanimous. `prior_weight` is how much matching the prior's shape counts beside
     matching the image; at 0 the prior only starts and masks the affine registration. Deformable
     registration coarsens the scan until the side of a cube of an average label's volume has at most
-    `voxels_across` voxels; None keeps the scan's own. Fusion always uses the scan's own.
+    `voxels_across` voxels; None keeps the scan's own. Fusion uses the scan's own, unless the box around the
+    structure has over `most_voxels`: then it is coarsened to that many, and the probabilities interpolated.
     """
 
     method: Literal["jlf", "vote"] = "jlf"
@@ -35,6 +36,7 @@ class FusionSettings:
     prior_weight: float = 1.0
     voxels_across: int | None = 16
     deformable: DeformableSettings = field(default_factory=DeformableSettings)
+    most_voxels: int | None = 8_000_000
 
     def __post_init__(self) -> None:
         def whole(value: object, least: int, most: float = _LARGEST_RADIUS) -> bool:
@@ -45,6 +47,7 @@ class FusionSettings:
             ("method", self.method in ("jlf", "vote"), "'jlf' or 'vote'"),
             ("atlas_count", self.atlas_count is None or whole(self.atlas_count, 1, inf), "1 or more"),
             ("voxels_across", self.voxels_across is None or whole(self.voxels_across, 4, inf), "4 or more"),
+            ("most_voxels", self.most_voxels is None or whole(self.most_voxels, 1000, inf), "1000 or more"),
             ("patch_radius", whole(self.patch_radius, 1), f"a whole number from 1 to {_LARGEST_RADIUS}"),
             ("search_radius", whole(self.search_radius, 0), radius),
             ("band_radius", whole(self.band_radius, 0), radius),
@@ -67,5 +70,6 @@ PAPER_SETTINGS = FusionSettings(
     prior_weight=0.0,
     voxels_across=None,
     deformable=DeformableSettings(iterations=(10, 15, 10), window=2.5),
+    most_voxels=None,
 )
 """Oguz et al. 2018: every atlas, registered on grey values alone, and fused with PICSL's defaults."""

@@ -75,6 +75,15 @@ def shrink(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     return along_axes(array, matrices)
 
 
+def enlarge(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
+    """Trilinear interpolation onto `shape`, with the outer edges kept as in `Grid.resized`."""
+    matrices = []
+    for old, new in zip(array.shape, shape, strict=True):
+        centres = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
+        matrices.append(np.maximum(1 - np.abs(centres[:, None] - np.arange(old)), 0))
+    return along_axes(array, matrices)
+
+
 def smooth_noise(shape: Sequence[int], cells: ArrayLike, rng: np.random.Generator) -> np.ndarray:
     """A smooth field of zero mean and unit variance, with about `cells` bumps along each axis."""
     counts = np.maximum(np.broadcast_to(cells, 3).astype(int), 2)

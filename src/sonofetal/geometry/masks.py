@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage, spatial
 
 from sonofetal.geometry.grid import Grid
-from sonofetal.geometry.resample import resample
+from sonofetal.geometry.resample import resample_into
 from sonofetal.geometry.volume import Volume
 
 
@@ -24,19 +24,26 @@ def likeliest_region(probability: Volume) -> Volume | None:
 
 
 def confined(probability: Volume, regions: Volume, *, fill: bool = False) -> Volume:
-    """The probability in the box of some regions, with the others erased. `fill` closes holes."""
-    box = regions.occupied_box(2)
-    inside, near = regions.array[box], probability.cropped(box)
-    inside = ndimage.binary_fill_holes(inside) if fill else inside
-    return Volume(np.where(inside == (near.array > 0.5), near.array, inside), near.grid)
+    """The probability of some regions, with the others erased. `fill` closes holes."""
+    box, array = regions.occupied_box(2), np.zeros_like(probability.array)
+    inside, near = regions.array[box], probability.array[box]
+    inside = _without_holes(inside) if fill else inside
+    array[box] = np.where(inside == (near > 0.5), near, inside)
+    return Volume(array, probability.grid)
+
+
+def _without_holes(inside: np.ndarray) -> np.ndarray:
+    """As `ndimage.binary_fill_holes`, in one pass."""
+    outsides = ndimage.label(np.pad(~inside, 1, constant_values=True))[0]
+    return outsides[1:-1, 1:-1, 1:-1] != outsides[0, 0, 0]
 
 
 def interpolated(probability: Volume, grid: Grid) -> Volume:
     """The probability on another grid, as float32. Only the box where it is not zero costs time."""
     box = grid.box_around(probability.grid.cropped(probability.occupied_box(1)).corners_mm)
-    array = np.zeros(grid.shape, np.float32)
-    array[box] = resample(probability, grid.cropped(box)).array
-    return Volume(array, grid)
+    result = Volume.zeros(grid, np.float32)
+    resample_into(result.cropped(box), probability)
+    return result
 
 
 def mask_on(grid: Grid, probability: Volume) -> Volume:
@@ -44,13 +51,23 @@ def mask_on(grid: Grid, probability: Volume) -> Volume:
 
     The threshold comes after interpolation, so the outline is finer than the map's voxels.
     """
-    mask, inside = np.zeros(grid.shape, np.uint8), probability.array > 0.5
+    mask, inside = Volume.zeros(grid, np.uint8), probability.array > 0.5
     if inside.any():
-        rim = probability.grid.to_world(np.argwhere(inside & ~ndimage.binary_erosion(inside)))
-        margins = 2 * probability.grid.spacing_mm.max() * np.vstack([np.eye(3), -np.eye(3)])
-        box = grid.box_around(np.concatenate([rim + margin for margin in margins]))
-        mask[box] = resample(probability, grid.cropped(box)).array > 0.5
-    return Volume(mask, grid)
+        ends = probability.grid.to_world(_column_ends(inside))
+        corners = probability.grid.cropped((slice(2),) * 3).corners_mm
+        reach = corners - corners.mean(axis=0)
+        index = grid.to_index(ends)
+        extremes = ends[[*index.argmin(axis=0), *index.argmax(axis=0)]]
+        box = grid.box_around((extremes[:, None] + reach).reshape(-1, 3))
+        resample_into(mask.cropped(box), probability, lambda values: values > 0.5)
+    return mask
+
+
+def _column_ends(inside: np.ndarray) -> np.ndarray:
+    """Indices (n, 3) of both outer faces of each column along the last axis: they span the convex hull."""
+    i, j = np.nonzero(inside.any(axis=2))
+    first, last = inside.argmax(axis=2)[i, j], inside.shape[2] - 1 - inside[..., ::-1].argmax(axis=2)[i, j]
+    return np.concatenate([np.stack([i, j, first - 0.5], axis=1), np.stack([i, j, last + 0.5], axis=1)])
 
 
 def within_hull(lit: np.ndarray) -> np.ndarray:
@@ -59,10 +76,8 @@ def within_hull(lit: np.ndarray) -> np.ndarray:
     Of all that is not background, it stands for the field of view where a file gives none: a hull bridges
     shadows and fluid, which can be as black as the outside.
     """
-    i, j = np.nonzero(lit.any(axis=2))
-    first, last = lit.argmax(axis=2)[i, j], lit.shape[2] - 1 - lit[..., ::-1].argmax(axis=2)[i, j]
-    ends = np.concatenate([np.stack([i, j, first - 0.5], axis=1), np.stack([i, j, last + 0.5], axis=1)])
-    if not i.size or np.linalg.matrix_rank(ends - ends[0]) < 3:
+    ends = _column_ends(lit)
+    if not ends.size or np.linalg.matrix_rank(ends - ends[0]) < 3:
         return np.zeros_like(lit)
     faces = spatial.ConvexHull(ends).equations.astype(np.float32)
     # Each face bounds a column from above or below. One that stands upright admits all of it or none.

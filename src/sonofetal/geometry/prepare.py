@@ -27,12 +27,13 @@ def prepare(scan: Volume) -> Volume:
     if min(content.grid.shape) < MIN_VOXELS:
         raise ScanError("the scan is blank or of one constant grey value. Check the export.")
     working = coarsen(content, content.grid.extent_mm.max() / WORKING_VOXELS).reoriented()
-    sample = working.array[::2, ::2, ::2].ravel()
+    sample = working.array[::2, ::2, ::2].ravel("K")
     black = np.percentile(sample, 0.5)
     lit = sample[sample > black]
     if not lit.size:
         raise ScanError("the scan is blank or of one constant grey value. Check the export.")
-    grey = np.subtract(working.array, black, order="C")
+    # One layout for all, so that axis order cannot change even the rounding. Most files have this one.
+    grey = np.subtract(working.array, black, order="F")
     grey /= np.percentile(lit, 99.5) - black
     return Volume(np.clip(grey, 0, 2, out=grey), working.grid)
 

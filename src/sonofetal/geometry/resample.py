@@ -1,5 +1,8 @@
 """Carrying a volume onto another grid."""
 
+from collections.abc import Callable
+from math import prod
+
 import numpy as np
 import SimpleITK as sitk
 
@@ -8,17 +11,55 @@ from sonofetal.geometry.grid import Grid
 from sonofetal.geometry.volume import Volume
 
 _REVERSE_AXES = np.eye(4)[[2, 1, 0, 3]]
+_SLAB_VOXELS, _SHORT_LINE = 1 << 18, 32
 
 
 def resample(volume: Volume, grid: Grid, *, fill: float = 0.0) -> Volume:
     """Grey values on `grid`, as float32, by one trilinear interpolation; `fill` outside the volume."""
-    return _resample(volume, grid, sitk.sitkLinear, fill, sitk.sitkFloat32)
+    result = Volume(np.empty(grid.shape, np.float32), grid)
+    resample_into(result, volume, fill=fill)
+    return result
 
 
 def resample_labels(labels: Volume, grid: Grid) -> Volume:
     """Labels on `grid`, by the nearest voxel; zero outside the volume."""
-    result = _resample(labels, grid, sitk.sitkNearestNeighbor, 0, sitk.sitkUnknown)
-    return Volume(result.array.astype(labels.array.dtype, copy=False), grid)
+    result = Volume(np.empty(grid.shape, labels.array.dtype), grid)
+    resample_into(result, labels, nearest=True)
+    return result
+
+
+def resample_into(
+    target: Volume,
+    source: Volume,
+    finish: Callable[[np.ndarray], np.ndarray] = np.asarray,
+    *,
+    fill: float = 0.0,
+    nearest: bool = False,
+) -> None:
+    """Overwrite the array of `target`, a slab at a time, so that no large float32 copy is ever made.
+
+    `finish` gets each slab's interpolated values, to round or threshold them.
+    """
+    (out, out_to_world), (array, array_to_world) = _by_lines(target), _by_lines(source)
+    if array.dtype in (np.bool_, np.float16) or not array.dtype.isnative:
+        array = array.astype(np.uint8 if array.dtype == np.bool_ else np.float32)
+    image = sitk.GetImageFromArray(np.ascontiguousarray(array))
+    # ITK is given index space alone, in its reversed axis order, so shear and handedness need no care.
+    to_source = _REVERSE_AXES @ np.linalg.inv(array_to_world) @ out_to_world @ _REVERSE_AXES
+    sampler = sitk.ResampleImageFilter()
+    sampler.SetNumberOfThreads(1)
+    sampler.SetNumberOfWorkUnits(1)
+    sampler.SetTransform(sitk.AffineTransform(to_source[:3, :3].ravel(), to_source[:3, 3]))
+    sampler.SetInterpolator(sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear)
+    sampler.SetOutputPixelType(sitk.sitkUnknown if nearest else sitk.sitkFloat32)
+    sampler.SetDefaultPixelValue(float(fill))
+    step = max(_SLAB_VOXELS // prod(out.shape[1:]), 1)
+    for start in range(0, len(out), step):
+        slab = out[start : start + step]
+        sampler.SetSize(slab.shape[::-1])
+        sampler.SetOutputOrigin((0, 0, start))
+        values = sampler.Execute(image)
+        slab[:] = finish(sitk.GetArrayViewFromImage(values))
 
 
 def coarsen(volume: Volume, voxel_mm: float) -> Volume:
@@ -30,21 +71,13 @@ def coarsen(volume: Volume, voxel_mm: float) -> Volume:
     return Volume(filters.shrink(volume.array, shape), volume.grid.resized(shape))
 
 
-def _resample(volume: Volume, grid: Grid, interpolator: int, fill: float, pixel_type: int) -> Volume:
-    # ITK is given index space alone, in its reversed axis order, so shear and handedness need no care.
-    array, to_source = volume.array, np.linalg.inv(volume.grid.affine) @ grid.affine @ _REVERSE_AXES
-    if array.dtype in (np.bool_, np.float16) or not array.dtype.isnative:
-        array = array.astype(np.uint8 if array.dtype == np.bool_ else np.float32)
-    if array.flags.f_contiguous:
-        array = array.T
-    else:
-        to_source = _REVERSE_AXES @ to_source
-    sampler = sitk.ResampleImageFilter()
-    sampler.SetNumberOfThreads(1)
-    sampler.SetNumberOfWorkUnits(1)
-    sampler.SetTransform(sitk.AffineTransform(to_source[:3, :3].ravel(), to_source[:3, 3]))
-    sampler.SetSize(grid.shape[::-1])
-    sampler.SetInterpolator(interpolator)
-    sampler.SetDefaultPixelValue(float(fill))
-    sampler.SetOutputPixelType(pixel_type)
-    return Volume(sitk.GetArrayFromImage(sampler.Execute(sitk.GetImageFromArray(array))), grid)
+def _by_lines(volume: Volume) -> tuple[np.ndarray, np.ndarray]:
+    """The array with the axis for ITK to run along last, and the affine to match.
+
+    That is the fastest in memory, which spares a transposed copy, unless it is short: each line has a cost.
+    """
+    array = volume.array
+    order = sorted(
+        range(3), key=lambda axis: (min(array.shape[axis], _SHORT_LINE), -abs(array.strides[axis]))
+    )
+    return array.transpose(order), volume.grid.affine[:, [*order, 3]]

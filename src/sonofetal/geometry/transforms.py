@@ -80,5 +80,5 @@ LONG_AXIS_ROTATIONS = CUBE_ROTATIONS[CUBE_ROTATIONS[:, 1, 1] != 0]
 def turn_array(array: np.ndarray, symmetry: np.ndarray) -> np.ndarray:
     """A view whose value at `p`, counted from the centre, is the array's at `symmetry @ p`."""
     sources = np.abs(symmetry).argmax(axis=0)
-    reversed_axes = np.flatnonzero(symmetry[sources, range(3)] < 0)
-    return np.flip(array.transpose(sources), tuple(reversed_axes))
+    steps = symmetry[sources, range(3)].astype(int).tolist()
+    return array.transpose(sources)[tuple(slice(None, None, step) for step in steps)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from sonofetal.errors import GeometryError
 from sonofetal.geometry import transforms
@@ -43,18 +44,27 @@ class Volume:
                 f"the array must have the grid's shape {self.grid.shape}; got {self.array.shape}"
             )
 
+    @classmethod
+    def zeros(cls, grid: Grid, dtype: DTypeLike) -> Volume:
+        """With the first axis fastest as in files, so that saving need not transpose them."""
+        return cls(np.zeros(grid.shape, dtype, order="F"), grid)
+
     def occupied_ml(self) -> float:
         """The volume of the non-zero voxels."""
         return int(np.count_nonzero(self.array)) * self.grid.voxel_ml
 
     def occupied_box(self, margin: int = 0) -> Box:
         """The box of the non-zero voxels, `margin` voxels wider; the whole grid if there are none."""
-        box = []
-        for others in ((1, 2), (0, 2), (0, 1)):
-            used = np.flatnonzero(self.array.any(axis=others))
-            box.append(
-                slice(max(int(used[0]) - margin, 0), int(used[-1]) + 1 + margin) if used.size else slice(None)
-            )
+        # One pass over the whole array, and the rest on its shadows.
+        slowest = int(np.argmax(np.abs(self.array.strides)))
+        shadow = self.array.any(axis=slowest, keepdims=True)
+        if not shadow.any():
+            return (slice(None),) * 3
+        box = [slice(None)] * 3
+        for axis in np.roll(range(3), 2 - slowest).tolist():
+            seen = np.asarray(self.array[tuple(box)] if axis == slowest else shadow)
+            used = np.flatnonzero(seen.any(axis=tuple({0, 1, 2} - {axis})))
+            box[axis] = slice(max(int(used[0]) - margin, 0), int(used[-1]) + 1 + margin)
         return tuple(box)
 
     def cropped(self, box: Box) -> Volume:

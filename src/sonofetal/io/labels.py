@@ -27,10 +27,11 @@ def load_mask(
     path = Path(path)
     labels = read_segmentation(path, None if names is None else Path(names))
     with naming(path):
-        array = np.zeros(labels.grid.shape, bool)
+        array = Volume.zeros(labels.grid, bool).array
         for chosen in _choose(labels.segments, segment, usual):
             if chosen.layer < labels.layers.shape[3]:
-                array |= labels.layers[..., chosen.layer] == chosen.value
+                for plane, values in zip(array.T, labels.layers[..., chosen.layer].T, strict=True):
+                    plane |= values == chosen.value
         return _place(Volume(array.view(np.uint8), labels.grid), grid)
 
 

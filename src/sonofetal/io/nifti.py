@@ -1,6 +1,7 @@
 """NIfTI-1 and NIfTI-2 single files, plain or gzipped."""
 
 import zlib
+from contextlib import nullcontext
 from math import prod
 from pathlib import Path
 
@@ -99,5 +100,8 @@ def write(volume: Volume, path: Path) -> None:
     square = np.allclose(directions.T @ directions, np.eye(3), atol=1e-4)
     image.set_qform(volume.grid.affine, "scanner" if square else "unknown")
     image.header.set_xyzt_units("mm")
-    content = image.to_bytes()
-    path.write_bytes(igzip.compress(content, 1, mtime=0) if path.suffix.lower() == ".gz" else content)
+    with path.open("wb") as file:
+        # A name or a date in the gzip header would make equal volumes differ.
+        zipped = path.suffix.lower() == ".gz"
+        with igzip.IGzipFile("", "wb", 1, file, mtime=0) if zipped else nullcontext(file) as stream:
+            image.to_stream(stream)

@@ -87,7 +87,10 @@ def save_segmentation(labels: Volume, path: FilePath, name: str) -> None:
 
 
 def _values(layer: np.ndarray) -> np.ndarray:
-    return np.unique(layer[layer != 0])
+    """Those but 0. Plane by plane in memory, since most planes of a label are empty."""
+    planes = layer.T if abs(layer.strides[0]) < abs(layer.strides[2]) else layer
+    found = [np.unique(plane[plane != 0]) for plane in planes if plane.any()]
+    return np.unique(np.concatenate([np.empty(0, layer.dtype), *found]))
 
 
 def _slicer_segments(header: dict[str, str], layers: int) -> list[Segment]:

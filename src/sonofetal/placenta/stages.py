@@ -60,6 +60,4 @@ def tidied(probability: Volume) -> Volume:
         raise ScanError(
             "no placenta was found. Check that the scan shows it, and that the model suits such scans."
         )
-    array = np.zeros_like(probability.array)
-    array[regions.occupied_box(2)] = confined(probability, regions).array
-    return Volume(array, probability.grid)
+    return confined(probability, regions)

@@ -29,9 +29,7 @@ def stack_brain(stacks: Sequence[Stack], grid: Grid, threshold: float = 0.5) -> 
     probability = Volume(np.mean(maps, axis=0), grid)
     if (largest := main_regions(probability, threshold)) is None or largest.array.sum() < 30:
         return None
-    kept = np.zeros(grid.shape, np.float32)
-    kept[largest.occupied_box(2)] = confined(probability, largest, fill=True).array
-    return Volume(kept, grid)
+    return confined(probability, largest, fill=True)
 
 
 def locate(ask: Asker, scan: Grid) -> Pose | None:
