@@ -19,8 +19,9 @@ from sonofetal.placenta.forest import features
 from sonofetal.placenta.networks import slice_stack
 from sonofetal.placenta.working import beam_turn
 from sonofetal.training.network import build
-from sonofetal.training.placenta_data import Survey, split_by_woman
+from sonofetal.training.placenta_data import Survey
 from sonofetal.training.second_tier import as_arrays
+from sonofetal.training.splits import split_by_woman
 
 
 @pytest.fixture(scope="module")

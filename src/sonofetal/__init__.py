@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from sonofetal.brain.result import BrainAlignment as BrainAlignment
     from sonofetal.cohort.brain import run_brain as run_brain
     from sonofetal.cohort.convert import convert as convert
-    from sonofetal.cohort.crossval import crossval_placenta as crossval_placenta
     from sonofetal.cohort.crossval_brain import crossval_brain as crossval_brain
+    from sonofetal.cohort.crossval_placenta import crossval_placenta as crossval_placenta
     from sonofetal.cohort.demo import demo as demo
     from sonofetal.cohort.fuse import load_atlases as load_atlases
     from sonofetal.cohort.fuse import run_fuse as run_fuse
@@ -59,7 +59,7 @@ _MODULES = {
     "brain.result": ["BrainAlignment"],
     "cohort.brain": ["run_brain"],
     "cohort.convert": ["convert"],
-    "cohort.crossval": ["crossval_placenta"],
+    "cohort.crossval_placenta": ["crossval_placenta"],
     "cohort.crossval_brain": ["crossval_brain"],
     "cohort.demo": ["demo"],
     "cohort.fuse": ["load_atlases", "run_fuse"],

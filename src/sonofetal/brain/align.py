@@ -15,7 +15,7 @@ from sonofetal.geometry.prepare import prepare
 from sonofetal.io.loadsave import FilePath, load, naming
 from sonofetal.models.runtime import SHIPPED, Model, open_model
 
-MODEL_TASKS = {"volume": "brain", "slices": "brain-slices"}
+_MODEL_TASKS = {"volume": "brain", "slices": "brain-slices"}
 
 
 def align_brain(
@@ -37,10 +37,14 @@ def align_brain(
         return _by_volume(scan, opened)
 
 
+def model_task(method: str) -> str:
+    if method not in _MODEL_TASKS:
+        raise UsageError(f"there is no method '{method}'. Choose from {', '.join(_MODEL_TASKS)}.")
+    return _MODEL_TASKS[method]
+
+
 def open_brain_model(model: Model | FilePath | None, method: str = "volume") -> Model:
-    if method not in MODEL_TASKS:
-        raise UsageError(f"there is no method '{method}'. Choose from {', '.join(MODEL_TASKS)}.")
-    task = MODEL_TASKS[method]
+    task = model_task(method)
     return open_model(SHIPPED / task if model in (None, "shipped") else model, task)
 
 

@@ -1,36 +1,31 @@
 """`sonofetal crossval brain`."""
 
-import json
-import shutil
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sonofetal.brain import views
-from sonofetal.brain.align import align_brain, open_brain_model
+from sonofetal.brain.align import align_brain, model_task
 from sonofetal.brain.pose import Pose
 from sonofetal.brain.slices import stacks
 from sonofetal.brain.slices.extract import ARRANGEMENTS
 from sonofetal.brain.slices.tasks import TASKS, Stack
-from sonofetal.cohort.workers import in_parallel
+from sonofetal.cohort.folds import Fold, FoldsFolder
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.evaluation import scores, summary
 from sonofetal.geometry import Volume
-from sonofetal.io.atomic import write_json, write_text
 from sonofetal.io.dataset import LabelledScan, data_kind, find_dataset
 from sonofetal.io.loadsave import FilePath, load
-from sonofetal.io.results import REPORT_FILE, RESULTS_TABLE
-from sonofetal.io.table import write_table
 from sonofetal.models.description import DESCRIPTION_FILE
 from sonofetal.models.runtime import Model
 from sonofetal.progress import Progress, silent
 from sonofetal.report.page import render
 from sonofetal.training.brain import train_brain
-from sonofetal.training.model_folder import claim
-from sonofetal.training.placenta_data import split_by_woman
 from sonofetal.training.slices import VARIANTS, SliceOptions, train_slices
+from sonofetal.training.splits import hold_out, split_by_woman
 
 FOLDS = 5
 _SLICES_A_SCAN = 16
@@ -52,9 +47,7 @@ def crossval_brain(
     `choices` are those of `train_slices` or `train_brain`, for each fold. `compare` runs variants A to F and
     each task alone; `folds` runs only the first few. Calling it again the same way resumes.
     """
-    folder, scans = Path(output), find_dataset(dataset)
-    if (folder / RESULTS_TABLE).exists():
-        raise UsageError(f"{folder}: already holds results. Choose another output folder.")
+    scans = find_dataset(dataset)
     if len({scan.woman for scan in scans}) < FOLDS or not 1 <= folds <= FOLDS:
         raise UsageError(f"{dataset}: five folds need five women or more, and --folds must be 1 to 5.")
     if choices.get("start_from") not in (None, "shipped"):
@@ -66,35 +59,27 @@ def crossval_brain(
     record = {"method": method, "compare": compare, "folds": folds} | {
         k: str(v) for k, v in choices.items() if v is not None
     }
-    work, told = claim(folder, scans, record), progress if workers == 1 else silent
-    calls = [
-        (scans, method, name, options, fold, work, told)
+    folder = FoldsFolder(Path(output), scans, record)
+    runs: dict[str, Fold] = {
+        f"{name}, fold {fold + 1}": partial(_fold, scans, method, name, options, fold)
         for name, options in networks.items()
         for fold in range(folds)
-    ]
-    rows = []
-    for done, fold_rows in enumerate(in_parallel(_fold, calls, workers), 1):
-        rows += fold_rows
-        progress("folds", done / len(calls), f"{done} of {len(calls)}")
+    }
+    rows = folder.run(runs, workers, progress)
     rows.sort(key=lambda row: (list(networks).index(row["network"]), row["case"]))
     summaries = {
         name: summary.summarise([row for row in rows if row["network"] == name]) for name in networks
     }
     whole = {"data": data_kind(scans), "options": record, "networks": summaries}
-    write_json(folder / "summary.json", whole)
     measures = list(dict.fromkeys(name for one in summaries.values() for name in one))
-    write_text(
-        folder / REPORT_FILE,
-        render("crossval_brain.html", title="Cross-validation", s=whole, measures=measures),
-    )
-    write_table(folder / RESULTS_TABLE, [*summary.columns_of(rows), "network", "fold"], rows)
-    shutil.rmtree(work)
+    page = render("crossval_brain.html", title="Cross-validation", s=whole, measures=measures)
+    folder.finish(whole, page, [*summary.columns_of(rows), "network", "fold"], rows)
     return whole
 
 
 def _networks(method: str, compare: bool, choices: dict[str, Any]) -> dict[str, dict[str, Any]]:
     """The training options of each network to try, by its name in the tables."""
-    open_brain_model(None, method)
+    model_task(method)
     if method == "slices":
         SliceOptions(**{name: value for name, value in choices.items() if name != "start_from"})
     if not compare:
@@ -113,33 +98,21 @@ def _fold(
     name: str,
     options: dict[str, Any],
     fold: int,
-    work: Path,
+    folder: Path,
     progress: Progress,
 ) -> list[scores.Row]:
-    folder = work / f"{name}, fold {fold + 1}"
-    if not (done := folder.with_suffix(".json")).exists():
-        folds = split_by_woman([scan.woman for scan in scans], FOLDS, options.get("seed", 0))
-        training, testing = (
-            [scan for scan, n in zip(scans, folds, strict=True) if (n == fold) == side]
-            for side in (False, True)
+    folds = split_by_woman([scan.woman for scan in scans], FOLDS, options.get("seed", 0))
+    training, testing = hold_out(scans, folds, fold)
+    if not (folder / DESCRIPTION_FILE).exists():
+        train = train_slices if method == "slices" else train_brain
+        train(
+            training,
+            folder,
+            progress=lambda stage, *rest: progress(f"{folder.name}: {stage}", *rest),
+            **options,
         )
-        if not (folder / DESCRIPTION_FILE).exists():
-            train = train_slices if method == "slices" else train_brain
-            train(
-                training,
-                folder,
-                progress=lambda stage, *rest: progress(f"{folder.name}: {stage}", *rest),
-                **options,
-            )
-        model = Model(folder)
-        write_json(
-            done,
-            [
-                _test(scan, method, model, options.get("segment")) | {"network": name, "fold": fold + 1}
-                for scan in testing
-            ],
-        )
-    return json.loads(done.read_bytes())
+    model, about = Model(folder), {"network": name, "fold": fold + 1}
+    return [_test(scan, method, model, options.get("segment")) | about for scan in testing]
 
 
 def _test(scan: LabelledScan, method: str, model: Model, segment: str | None) -> scores.Row:

@@ -1,18 +1,14 @@
 """`sonofetal crossval placenta`."""
 
-import json
-import shutil
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sonofetal.cohort.workers import in_parallel
+from sonofetal.cohort.folds import FoldsFolder, Row
 from sonofetal.errors import UsageError
 from sonofetal.evaluation.crossval import summarise
-from sonofetal.io.atomic import write_json, write_text
 from sonofetal.io.dataset import LabelledScan, data_kind, find_dataset
 from sonofetal.io.loadsave import FilePath
-from sonofetal.io.results import REPORT_FILE, RESULTS_TABLE
-from sonofetal.io.table import write_table
 from sonofetal.models.description import Design
 from sonofetal.placenta.model import open_placenta_model
 from sonofetal.placenta.settings import Settings
@@ -21,8 +17,7 @@ from sonofetal.report.page import render
 from sonofetal.report.plots import crossval_plots
 from sonofetal.training.crossval_fold import run_fold
 from sonofetal.training.first_tier import FirstTier, Options, plan
-from sonofetal.training.model_folder import claim
-from sonofetal.training.placenta_data import split_by_woman
+from sonofetal.training.splits import hold_out, split_by_woman
 
 FOLDS = 4
 MIN_WOMEN = 2 * FOLDS
@@ -43,67 +38,40 @@ def crossval_placenta(
     `choices` are those of `train_placenta`; `minutes` and `steps` are for each fold. Calling it again the
     same way resumes. `start_from` must not have been trained on these scans.
     """
-    folder, scans, options = Path(output), find_dataset(dataset), Options(**choices)
-    if (folder / RESULTS_TABLE).exists():
-        raise UsageError(f"{folder}: already holds results. Choose another output folder.")
+    scans, options = find_dataset(dataset), Options(**choices)
     base = None if start_from is None else open_placenta_model(start_from)
     if base and base.description.trained_on != ["simulated"]:
         raise UsageError(
             f"{base.folder}: may have seen these scans, which would inflate the scores. Use --from starter."
         )
-    work = claim(folder, scans, options.record(base))
+    folder = FoldsFolder(Path(output), scans, options.record(base))
     settings, designs = plan(scans, options, base, MIN_WOMEN, progress)
-    shared = (
-        scans,
-        settings,
-        designs,
-        options,
-        base and base.folder,
-        work,
-        progress if workers == 1 else silent,
-    )
-    rows = []
-    for done, fold_rows in enumerate(
-        in_parallel(_fold, [(fold, *shared) for fold in range(FOLDS)], workers), 1
-    ):
-        rows += fold_rows
-        progress("folds", done / FOLDS, f"{done} of {FOLDS}")
+    fold = partial(_fold, scans, settings, designs, options, base.folder if base else None)
+    rows = folder.run({f"fold {n + 1}": partial(fold, n) for n in range(FOLDS)}, workers, progress)
     order = {scan.case: number for number, scan in enumerate(scans)}
     rows.sort(key=lambda row: order[row["case"]])
     summary = {"data": data_kind(scans), "options": options.record(base)} | summarise(rows)
-    write_json(folder / "summary.json", summary)
     worst = sorted(rows, key=lambda row: row.get("dice_forest", 0))[:5]
     page = render(
         "crossval.html", title="Cross-validation", s=summary, plots=crossval_plots(rows, summary), worst=worst
     )
-    write_text(folder / REPORT_FILE, page)
-    columns = [
-        name for name in dict.fromkeys(name for row in rows for name in row) if name not in _INNER_COLUMNS
-    ]
-    write_table(folder / RESULTS_TABLE, columns, rows)
-    shutil.rmtree(work)
+    columns = dict.fromkeys(name for row in rows for name in row if name not in _INNER_COLUMNS)
+    folder.finish(summary, page, list(columns), rows)
     return summary
 
 
 def _fold(
-    fold: int,
     scans: list[LabelledScan],
     settings: Settings,
     designs: dict[str, Design],
     options: Options,
     base: Path | None,
-    work: Path,
+    fold: int,
+    stem: Path,
     progress: Progress,
-) -> list[dict[str, Any]]:
-    stem = work / f"fold {fold + 1}"
-    if not (done := stem.with_suffix(".json")).exists():
-        folds = split_by_woman([scan.woman for scan in scans], FOLDS, options.seed)
-        training, testing = (
-            [scan for scan, n in zip(scans, folds, strict=True) if (n == fold) == side]
-            for side in (False, True)
-        )
-        tier = FirstTier(settings, designs, options, open_placenta_model(base) if base else None)
-        write_json(
-            done, [row | {"fold": fold + 1} for row in run_fold(tier, training, testing, stem, progress)]
-        )
-    return json.loads(done.read_bytes())
+) -> list[Row]:
+    training, testing = hold_out(
+        scans, split_by_woman([one.woman for one in scans], FOLDS, options.seed), fold
+    )
+    tier = FirstTier(settings, designs, options, open_placenta_model(base) if base else None)
+    return [row | {"fold": fold + 1} for row in run_fold(tier, training, testing, stem, progress)]

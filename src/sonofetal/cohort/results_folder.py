@@ -18,6 +18,7 @@ from sonofetal.io.results import RESULT_FILE, RESULTS_TABLE, Result, read_result
 from sonofetal.io.scan_list import Case, identity
 
 _OWN_FOLDER = ".sonofetal"
+_STOPPED = "the run was stopped while it replaced this result. Run it again."
 
 
 @contextmanager
@@ -89,38 +90,28 @@ class ResultsFolder:
         (self.drafts / RESULT_FILE).replace(self.path / case / RESULT_FILE)
 
     def commit(self, draft: Draft) -> None:
-        result, folder = draft.result, self.path / draft.result.case
+        result = draft.result
         write_json(draft.folder / RESULT_FILE, result.model_dump())
-        if (previous := self.results.get(result.case)) is None:
-            draft.folder.rename(folder)
+        if previous := self.results.get(result.case):
+            self._replace(previous, draft)
         else:
-            old = [folder / Path(name).name for name in previous.files]
-            for path in old:
-                written = previous.checksums.get(path.name)
-                if written is not None and path.exists() and checksum(path) != written:
-                    path.rename(
-                        next(
-                            kept for n in count(1) if not (kept := folder / f"edited{n}-{path.name}").exists()
-                        )
-                    )
-            # Until the last file is in place, the case says that it is unfinished.
-            self.results[result.case] = Result(
-                **{name: getattr(result, name) for name in Result.model_fields}
-            )
-            reason = "the run was stopped while it replaced this result. Run it again."
-            self.amend(
-                result.case,
-                status="refused",
-                reason=reason,
-                fingerprint="",
-                checksums={},
-                files=previous.files + result.files,
-            )
-            for path in old:
-                path.unlink(missing_ok=True)
-            for name in (*result.files, RESULT_FILE):
-                (draft.folder / name).replace(folder / name)
+            draft.folder.rename(self.path / result.case)
         self.results[result.case] = result
+
+    def _replace(self, previous: Result, draft: Draft) -> None:
+        """File by file, since the user's own may lie among them."""
+        result, folder = draft.result, self.path / previous.case
+        old = [folder / Path(name).name for name in previous.files]
+        for path in old:
+            _keep_if_edited(path, previous.checksums.get(path.name))
+        # Until the last file is in place, the case says that it is unfinished.
+        self.results[result.case] = Result(**{name: getattr(result, name) for name in Result.model_fields})
+        unfinished = {"status": "refused", "reason": _STOPPED, "fingerprint": "", "checksums": {}}
+        self.amend(result.case, files=previous.files + result.files, **unfinished)
+        for path in old:
+            path.unlink(missing_ok=True)
+        for name in (*result.files, RESULT_FILE):
+            (draft.folder / name).replace(folder / name)
 
     def write_table(self, text: str) -> None:
         content = encode(text)
@@ -137,3 +128,9 @@ class ResultsFolder:
                 f"{table}: was edited or is not ours, and would be replaced. Rename it, and run again."
             )
         return digest
+
+
+def _keep_if_edited(path: Path, written: int | None) -> None:
+    if written is not None and path.exists() and checksum(path) != written:
+        names = (path.with_name(f"edited{n}-{path.name}") for n in count(1))
+        path.rename(next(name for name in names if not name.exists()))

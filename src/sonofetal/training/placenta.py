@@ -16,8 +16,9 @@ from sonofetal.placenta.model import FOREST_FILE, IMAGE_FILE, LABEL_FILE, open_p
 from sonofetal.progress import Progress, silent
 from sonofetal.training.first_tier import MOST_ATLASES, FirstTier, Options, choose_atlases, plan, seen_ranges
 from sonofetal.training.model_folder import claim, write_model
-from sonofetal.training.placenta_data import load_example, split_by_woman
+from sonofetal.training.placenta_data import load_example
 from sonofetal.training.second_tier import HeldOut, fit_forest, inner_forests
+from sonofetal.training.splits import hold_out, split_by_woman
 
 MIN_WOMEN = 4
 _FIRST_PHASE = 0.7
@@ -48,17 +49,10 @@ def train_placenta(
     with one_thread():
         settings, designs = plan(scans, options, base, MIN_WOMEN, progress)
         examples = [load_example(scan, options.segment, settings) for scan in scans]
-        apart = split_by_woman([scan.woman for scan in scans], 4, options.seed) == 0
+        known, apart = hold_out(examples, split_by_woman([scan.woman for scan in scans], 4, options.seed), 0)
         tier = FirstTier(settings, designs, options, base)
-        tier.train(
-            [e for e, out in zip(examples, apart, strict=True) if not out],
-            work / "first",
-            _FIRST_PHASE,
-            progress,
-        )
-        held_out = tier.predict(
-            [e for e, out in zip(examples, apart, strict=True) if out], examples, atlases, progress
-        )
+        tier.train(known, work / "first", _FIRST_PHASE, progress)
+        held_out = tier.predict(apart, examples, atlases, progress)
         fit_forest(held_out, options.seed).save(folder / FOREST_FILE)
         tier.train(examples, work / "all", 1 - _FIRST_PHASE, progress)
     files = [FOREST_FILE]

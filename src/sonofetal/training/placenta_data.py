@@ -131,10 +131,3 @@ def load_example(scan: LabelledScan, segment: str | None, settings: Settings) ->
         raise UsageError(f"{scan.label}: the label is tiny beside the others. Check it and its voxel size.")
     share = share.cropped(share.occupied_box(2))
     return Example(scan, working, Volume(share.array.copy(), share.grid))
-
-
-def split_by_woman(women: Sequence[str], folds: int, seed: int) -> np.ndarray:
-    """A fold for each scan, with all of a woman's scans in one, and equally many women in each."""
-    names = sorted(set(women))
-    fold_of = dict(zip(names, np.random.default_rng(seed).permutation(len(names)) % folds, strict=True))
-    return np.array([fold_of[woman] for woman in women])

@@ -9,7 +9,8 @@ from sklearn.ensemble import RandomForestClassifier
 from sonofetal.errors import UsageError
 from sonofetal.placenta.forest import DEPTH, TREES, Forest, features
 from sonofetal.placenta.stages import Stages
-from sonofetal.training.placenta_data import Example, split_by_woman
+from sonofetal.training.placenta_data import Example
+from sonofetal.training.splits import hold_out, split_by_woman
 
 _VOXELS_A_SCAN = 3000
 
@@ -53,10 +54,9 @@ def inner_forests(scans: Sequence[HeldOut], seed: int) -> Iterator[tuple[HeldOut
     """The paper's inner 4-fold scheme: each scan with a forest that was fitted on the other women's scans."""
     folds = split_by_woman([scan.example.scan.woman for scan in scans], 4, seed)
     for fold in np.unique(folds):
+        others, own = hold_out(scans, folds, fold)
         try:
-            forest = fit_forest(
-                [scan for scan, place in zip(scans, folds, strict=True) if place != fold], seed
-            )
+            forest = fit_forest(others, seed)
         except UsageError:
             forest = None
-        yield from ((scan, forest) for scan, place in zip(scans, folds, strict=True) if place == fold)
+        yield from ((scan, forest) for scan in own)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from sonofetal import growth
-from sonofetal.brain.align import MODEL_TASKS, open_brain_model
+from sonofetal.brain.align import model_task, open_brain_model
 from sonofetal.brain.slices.factors import eye_angle_deg
 from sonofetal.brain.slices.stacks import FIELD, NETWORK
 from sonofetal.brain.slices.tasks import TASKS
@@ -134,9 +134,7 @@ def train_slices(
     if images := sum(len(pictures) for pictures, _ in real):
         history.append(TrainingData(kind="real", scans=images, seed=options.seed))
     settings = {"eye_angle_deg": _eye_angle_deg(scans, base), "preset": options.preset}
-    model = write_model(
-        folder, MODEL_TASKS["slices"], {NETWORK: (network, state)}, history, settings=settings
-    )
+    model = write_model(folder, model_task("slices"), {NETWORK: (network, state)}, history, settings=settings)
     shutil.rmtree(work, ignore_errors=True)
     return model
 
