@@ -81,10 +81,12 @@ def fit(
         _Batches(make_batch, schedule.seed), None, sampler=range(state.step, 2**31), num_workers=workers
     )
     batches, half = iter(loader), _has_bfloat16(device)
+    gpus = [device] if device.type == "cuda" else []
     saved = tick = time.monotonic()
     while (share := state.share_of(schedule)) < 1:
         batch = {name: array.to(device) for name, array in next(batches).items()}
-        with torch.autocast(device.type, torch.bfloat16, enabled=half):
+        with torch.autocast(device.type, torch.bfloat16, enabled=half), torch.random.fork_rng(gpus):
+            torch.manual_seed((schedule.seed << 32) % 2**63 + state.step)  # For dropout.
             outputs = network(batch["view"])
         loss = loss_of(outputs, batch)
         loss.backward()

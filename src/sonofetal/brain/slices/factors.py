@@ -54,7 +54,7 @@ def _margin(ayes: np.ndarray, noes: np.ndarray) -> float:
     return float((ayes - noes).sum() / (np.abs([ayes, noes]).sum() + _ABSTENTIONS))
 
 
-def find_eye(stack: Stack, size_mm: float) -> np.ndarray | None:
+def find_eye(stack: Stack, brain: Volume, size_mm: float) -> np.ndarray | None:
     """The centre of the best-supported eye, if any slice votes for one.
 
     Each blob of each slice is a candidate. Those outside the heaviest ball of candidates are outliers.
@@ -69,7 +69,10 @@ def find_eye(stack: Stack, size_mm: float) -> np.ndarray | None:
     weights = ndimage.sum_labels(eye, blobs, numbers)
     balls = spatial.KDTree(points).query_ball_point(points, 1.5 * EYE_RADIUS * size_mm)
     kept = max(balls, key=lambda ball: weights[ball].sum())
-    return np.average(points[kept], axis=0, weights=weights[kept])
+    centre = np.average(points[kept], axis=0, weights=weights[kept])
+    # A dark patch at the brain's own edge can pass for an eye, whose centre lies a radius away from it.
+    gaps = np.linalg.norm(brain.grid.to_world(np.argwhere(brain.array)) - centre, axis=1)
+    return centre if gaps.min() > EYE_RADIUS * size_mm / 2 else None
 
 
 def eye_angle_deg(eye_in_brain_mm: np.ndarray) -> float:
@@ -94,7 +97,7 @@ def solve(stack: Stack, grey: Volume, brain: Volume, usual_eye_deg: float) -> Fa
     # One reflection alone would mirror the brain, so a left-right one completes it to a rotation.
     axes = np.stack([right * np.sign(np.linalg.det(reflected)), np.cross(top, right), top], axis=1)
     m_o, m_e = Pose(axes, place.centre_mm, place.size_mm).scan_to_brain, np.eye(4)
-    if (eye := find_eye(stack, place.size_mm)) is not None:
+    if (eye := find_eye(stack, brain, place.size_mm)) is not None:
         pitch = usual_eye_deg - eye_angle_deg(transforms.apply(m_o @ m_s @ m_a, eye))
         m_e = transforms.affine(transforms.rotation((np.radians(pitch), 0, 0)))
     return Factors(m_e, m_o, m_s, m_a, eye, falx)
