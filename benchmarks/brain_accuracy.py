@@ -98,7 +98,7 @@ def invariance(scan: Volume, model: Path | None) -> None:
 def simulated(labels: Path, work: Path, model: Path | None) -> None:
     anatomy = label_maps(labels, held_out=True)
     scans = sonofetal.simulate_brain(
-        work / "scans", 340, seed=3, anatomy=anatomy, voxels=128, headless_share=0.12
+        work / "scans", 1000, seed=13, anatomy=anatomy, voxels=128, headless_share=0.12
     )
     sonofetal.run_brain(scans, work / "results", model=model, voxel_mm=3)
     show_summaries("simulated", sonofetal.evaluate(work / "results", scans).groups)

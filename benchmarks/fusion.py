@@ -127,7 +127,7 @@ def stages(table, peers, target, atlases):
     scan, truth, moved = placed(DEFAULT)
     images, codes = [atlas.image.array for atlas in moved], [atlas.labels.array for atlas in moved]
     mask = np.any(codes, axis=0)
-    as_ants = FusionSettings(patch_radius=2, search_radius=3, alpha=0.1, beta=2, negative_weights=False)
+    as_ants = FusionSettings(patch_radius=2, search_radius=3, alpha=0.1, beta=2, sparse_search=False)
     seconds, shares = timed(joint.joint_fusion, scan.array, images, codes, 2, mask, as_ants)
     table.add("fusion", "ours", seconds, [shares[1] > 0.5], truth)
     if peers:

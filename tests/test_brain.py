@@ -36,7 +36,7 @@ def test_masks_and_poses_are_right(results, heads):
     assert summary["dice"] > 0.95
     assert summary["median_rotation_deg"] < 4
     assert summary["skull_error_mm"] < 3
-    assert (summary["ok"], summary["right_way_round"]) == (3, 1)
+    assert (summary["ok"], summary["right_way_round"], summary["ok_and_right"]) == (3, 1, 1)
 
 
 def test_the_head_is_measured_on_the_standard_plane(tmp_path, table):

@@ -16,6 +16,8 @@ def reference(scan, images, codes, count, mask, settings):
     scan, *images = (np.pad(array.astype(float), reach, mode="edge") for array in (scan, *images))
     codes = [np.pad(array, reach, mode="edge") for array in codes]
     shifts = sorted(product(range(-search, search + 1), repeat=3), key=np.linalg.norm)
+    if settings.sparse_search:
+        shifts = [shift for shift in shifts if sum(shift) % 2 == 0 or np.linalg.norm(shift) == 1]
 
     def window(centre):
         return tuple(slice(c - radius, c + radius + 1) for c in centre)
@@ -51,10 +53,10 @@ def random_case(shape, count, atlases=4):
 @pytest.mark.parametrize(
     ("count", "options"),
     [
-        (2, {"patch_radius": 2, "search_radius": 1}),
+        (2, {"patch_radius": 2, "search_radius": 2}),
         (7, {"patch_radius": 1, "search_radius": 0, "alpha": 0.01, "beta": 4, "negative_weights": True}),
-        (3, {"patch_radius": 3, "search_radius": 2, "negative_weights": True}),
-        (2, {"patch_radius": 5, "search_radius": 1, "beta": 1.5}),
+        (3, {"patch_radius": 3, "search_radius": 2, "negative_weights": True, "sparse_search": False}),
+        (2, {"patch_radius": 5, "search_radius": 1, "beta": 1.5, "sparse_search": False}),
     ],
 )
 def test_joint_fusion_follows_the_formulas_up_to_the_border(count, options):

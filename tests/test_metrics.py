@@ -4,6 +4,7 @@ from scipy import stats
 from sklearn.metrics import roc_auc_score
 
 from sonofetal import Grid, Volume
+from sonofetal.evaluation.summary import summarise
 from sonofetal.geometry import transforms
 from sonofetal.metrics.agreement import correlation, limits_of_agreement, paired_t_test, roc_area
 from sonofetal.metrics.overlap import overlap, surface_distances
@@ -52,3 +53,16 @@ def test_the_roc_area_is_scikit_learns():
     scores = (positive + rng.normal(0, 1, 200)).round(1)
     assert roc_area(scores, positive) == pytest.approx(roc_auc_score(positive, scores))
     assert roc_area(scores, positive | True) is None
+
+
+def test_an_ok_result_is_right_only_in_presence_pose_and_volume():
+    good = {
+        "status": "ok",
+        "present": True,
+        "posed": True,
+        "rotation_deg": 3,
+        "found_ml": 110,
+        "true_ml": 100,
+    }
+    changes = ({}, {"rotation_deg": 170}, {"found_ml": 79}, {"present": False}, {"status": "review"})
+    assert summarise([good | change for change in changes])["ok_and_right"] == 0.25

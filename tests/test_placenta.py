@@ -1,5 +1,6 @@
 import json
 import shutil
+from types import SimpleNamespace
 
 import nibabel as nib
 import numpy as np
@@ -15,12 +16,13 @@ from sonofetal.geometry.prepare import prepare
 from sonofetal.io.dataset import find_dataset
 from sonofetal.metrics.overlap import overlap
 from sonofetal.models.runtime import SHIPPED
-from sonofetal.placenta.forest import features
+from sonofetal.placenta.forest import Forest, features
 from sonofetal.placenta.networks import slice_stack
+from sonofetal.placenta.stages import Stages
 from sonofetal.placenta.working import beam_turn
 from sonofetal.training.network import build
 from sonofetal.training.placenta_data import Survey
-from sonofetal.training.second_tier import as_arrays
+from sonofetal.training.second_tier import HeldOut, as_arrays, fit_forest
 from sonofetal.training.splits import split_by_woman
 
 
@@ -124,6 +126,21 @@ def test_the_forest_gives_scikit_learns_probabilities():
     assert as_arrays(learner).probability(maps)[asked] == pytest.approx(
         learner.predict_proba(rows)[:, 1], abs=1e-6
     )
+
+
+def test_a_forest_from_one_odd_woman_does_not_overrule_fusion(tmp_path):
+    grid, maps = Grid.centred((12, 12, 12), 1), np.random.default_rng(0).random((2, 12, 12, 12), np.float32)
+    stages = Stages(grid, {"volume": maps[0]}, maps[1], 1.0)
+    example = SimpleNamespace(
+        scan=SimpleNamespace(woman="a"), atlas=SimpleNamespace(labels=Volume(maps[0] > 0.5, grid))
+    )
+    agreement = {}
+    for preset in ("default", "paper"):
+        fit_forest([HeldOut(example, stages)], preset, 0).save(tmp_path / "forest.npz")
+        found = Forest.load(tmp_path / "forest.npz").probability(stages.maps)
+        agreement[preset] = np.mean((found > 0.5) == (stages.fusion > 0.5))
+    assert agreement["default"] > 0.9
+    assert agreement["paper"] < 0.6
 
 
 def test_the_papers_network_and_slices():

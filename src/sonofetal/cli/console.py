@@ -52,7 +52,7 @@ def progress_bars() -> Iterator[Progress]:
             if stage not in stages:
                 stages[stage] = bars.add_task(stage, total=1, remark="")
             bars.update(stages[stage], completed=share, remark=remark)
-            if not terminal.is_terminal and int(10 * share) > tenths.get(stage, 0):
+            if not terminal.is_terminal and int(10 * share) != tenths.get(stage, 0):
                 tenths[stage] = int(10 * share)
                 say(f"{stage}: {share:.0%} {remark}".rstrip(), error=True)
 

@@ -106,7 +106,7 @@ def _on_cluster(
     try:
         import distributed
     except ImportError:
-        raise UsageError("--scheduler needs Dask. Install sonofetal with its 'cluster' extra.") from None
+        raise UsageError('--scheduler needs Dask. Add it with: pip install "sonofetal[cluster]"') from None
     lost = UsageError(
         f"{scheduler}: no Dask scheduler answers there. Start one with `dask scheduler`, and run again."
     )

@@ -11,6 +11,8 @@ from sonofetal.metrics.agreement import correlation
 
 WRONG_DEG = 30.0
 """A pose further than this from the truth is the wrong way round."""
+WRONG_VOLUME = 0.2
+"""A volume off by more than this share is wrong."""
 MEANS = (
     *("dice", "jaccard", "precision", "recall", "surface_mm", "surface95_mm"),
     *("skull_error_mm", "skull_hausdorff_mm", "eye_found", "eye_error_mm"),
@@ -52,6 +54,14 @@ def groups(rows: list[Row]) -> Iterator[tuple[str, list[Row]]]:
         yield group, [row for row in rows if row["group"] == group]
 
 
+def _is_right(row: Row) -> bool:
+    return (
+        row["present"]
+        and row.get("rotation_deg", 0) <= WRONG_DEG
+        and abs(row["found_ml"] / row["true_ml"] - 1) <= WRONG_VOLUME
+    )
+
+
 def summarise(rows: Sequence[Row]) -> Row:
     """Means are over scans with a result. Shares of poses count a refused head as a failure."""
     present, absent = [row for row in rows if row["present"]], [row for row in rows if not row["present"]]
@@ -73,6 +83,8 @@ def summarise(rows: Sequence[Row]) -> Row:
         }
         summary["right_way_round"] = (len(angles) - len(wrong)) / posed
         summary["wrong_yet_ok"] = sum(row["status"] == "ok" for row in wrong) / posed
+    if trusted := [row for row in rows if row["status"] == "ok"]:
+        summary["ok_and_right"] = float(np.mean([_is_right(row) for row in trusted]))
     if absent:
         summary["headless"] = len(absent)
         summary |= {

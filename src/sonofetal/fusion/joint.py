@@ -105,6 +105,8 @@ def _votes(
 
     steps = np.array(stack.strides) // stack.itemsize
     shifts = _cube(settings.search_radius)
+    if settings.sparse_search:
+        shifts = shifts[(shifts.sum(axis=1) % 2 == 0) | (np.abs(shifts).sum(axis=1) == 1)]
     offsets = shifts[np.argsort((shifts**2).sum(axis=1), kind="stable")] @ steps[1:]
     rows = (_cube(radius) @ steps[1:])[::side].copy()
     chosen = np.zeros((len(codes), kernels.SIDE, kernels.SIDE, WIDTH), np.float32)

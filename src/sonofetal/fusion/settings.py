@@ -23,6 +23,7 @@ class FusionSettings:
     registration coarsens the scan until the side of a cube of an average label's volume has at most
     `voxels_across` voxels; None keeps the scan's own. Fusion uses the scan's own, unless the box around the
     structure has over `most_voxels`: then it is coarsened to that many, and the probabilities interpolated.
+    `sparse_search` tries only every other patch, as on a chessboard, beyond the nearest seven.
     """
 
     method: Literal["jlf", "vote"] = "jlf"
@@ -37,6 +38,7 @@ class FusionSettings:
     voxels_across: int | None = 16
     deformable: DeformableSettings = field(default_factory=DeformableSettings)
     most_voxels: int | None = 8_000_000
+    sparse_search: bool = True
 
     def __post_init__(self) -> None:
         def whole(value: object, least: int, most: float = _LARGEST_RADIUS) -> bool:
@@ -71,5 +73,6 @@ PAPER_SETTINGS = FusionSettings(
     voxels_across=None,
     deformable=DeformableSettings(iterations=(10, 15, 10), window=2.5),
     most_voxels=None,
+    sparse_search=False,
 )
 """Oguz et al. 2018: every atlas, registered on grey values alone, and fused with PICSL's defaults."""

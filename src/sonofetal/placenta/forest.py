@@ -22,11 +22,15 @@ class Forest:
     left: np.ndarray
     right: np.ndarray
     value: np.ndarray
+    fusion_share: float = 0.0
+    """How much of the answer is label fusion's own, in a forest that learned from few women."""
 
     def probability(self, maps: list[np.ndarray]) -> np.ndarray:
+        """`maps` are those of the networks, and then that of fusion."""
         asked, rows = features(maps)
         found = np.zeros(asked.shape, np.float32)
-        found[asked] = _descend(rows, self.feature, self.threshold, self.left, self.right, self.value)
+        votes = _descend(rows, self.feature, self.threshold, self.left, self.right, self.value)
+        found[asked] = votes + self.fusion_share * (maps[-1][asked] - votes)
         return found
 
     def save(self, path: Path) -> None:

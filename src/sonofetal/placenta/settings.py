@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
-from sonofetal.fusion.settings import DEFAULT_SETTINGS, PAPER_SETTINGS, FusionSettings
+from sonofetal.fusion.settings import PAPER_SETTINGS, FusionSettings
 
 Preset = Literal["default", "paper"]
 
@@ -22,4 +22,5 @@ class Settings(BaseModel):
 
     @property
     def fusion(self) -> FusionSettings:
-        return PAPER_SETTINGS if self.preset == "paper" else DEFAULT_SETTINGS
+        """With the full search, on whose maps every stored forest was fitted."""
+        return PAPER_SETTINGS if self.preset == "paper" else FusionSettings(sparse_search=False)

@@ -5,4 +5,4 @@ from importlib.util import find_spec
 from sonofetal.errors import UsageError
 
 if not all(map(find_spec, ("torch", "onnx", "onnxscript", "safetensors", "sklearn"))):
-    raise UsageError('training needs PyTorch. In the sonofetal folder, run: pip install ".[train]"')
+    raise UsageError('training needs PyTorch. Add it with: pip install "sonofetal[train]"')

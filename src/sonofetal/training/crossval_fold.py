@@ -51,7 +51,7 @@ def run_fold(
             choose_atlases(known, MOST_ATLASES),
             tier.settings.model_copy(update={"seen": seen_ranges(known)}),
         )
-        for number, (scan, forest) in enumerate(inner_forests(held_out, seed)):
+        for number, (scan, forest) in enumerate(inner_forests(held_out, settings.preset, seed)):
             rows.append(_score(scan, forest, settings, segment))
             if number < _CURVE_SCANS and scan.stages:
                 rows[-1]["atlas_curve"] = _atlas_curve(

@@ -13,6 +13,7 @@ from sonofetal.metrics.overlap import overlap
 from sonofetal.models.description import TrainingData
 from sonofetal.models.runtime import Model
 from sonofetal.placenta.model import FOREST_FILE, IMAGE_FILE, LABEL_FILE, open_placenta_model
+from sonofetal.placenta.settings import Preset
 from sonofetal.progress import Progress, silent
 from sonofetal.training.first_tier import MOST_ATLASES, FirstTier, Options, choose_atlases, plan, seen_ranges
 from sonofetal.training.model_folder import claim, write_model
@@ -53,7 +54,7 @@ def train_placenta(
         tier = FirstTier(settings, designs, options, base)
         tier.train(known, work / "first", _FIRST_PHASE, progress)
         held_out = tier.predict(apart, examples, atlases, progress)
-        fit_forest(held_out, options.seed).save(folder / FOREST_FILE)
+        fit_forest(held_out, settings.preset, options.seed).save(folder / FOREST_FILE)
         tier.train(examples, work / "all", 1 - _FIRST_PHASE, progress)
     files = [FOREST_FILE]
     for number, atlas in enumerate(choose_atlases(examples, atlases)):
@@ -69,17 +70,18 @@ def train_placenta(
         files,
         settings=settings.model_copy(update={"seen": seen_ranges(examples, held_out)}).model_dump(),
         scores={
-            f"{data.kind}_held_out_{name}": score for name, score in _scores(held_out, options.seed).items()
+            f"{data.kind}_held_out_{name}": score
+            for name, score in _scores(held_out, settings.preset, options.seed).items()
         },
     )
     shutil.rmtree(work, ignore_errors=True)
     return model
 
 
-def _scores(held_out: list[HeldOut], seed: int) -> dict[str, float]:
+def _scores(held_out: list[HeldOut], preset: Preset, seed: int) -> dict[str, float]:
     """Mean Dice on the working grid. A scan in which nothing was found counts as 0."""
     totals = {"dice_network": 0.0, "dice_fusion": 0.0, "dice_forest": 0.0}
-    for scan, forest in inner_forests(held_out, seed):
+    for scan, forest in inner_forests(held_out, preset, seed):
         if scan.stages:
             maps = [scan.stages.network.array, scan.stages.fusion]
             with suppress(ScanError):

@@ -1,18 +1,21 @@
 """Fit the forest, on first-tier maps of scans that the networks did not learn from."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from sklearn.ensemble import RandomForestClassifier
 
 from sonofetal.errors import UsageError
 from sonofetal.placenta.forest import DEPTH, TREES, Forest, features
+from sonofetal.placenta.settings import Preset
 from sonofetal.placenta.stages import Stages
 from sonofetal.training.placenta_data import Example
 from sonofetal.training.splits import hold_out, split_by_woman
 
 _VOXELS_A_SCAN = 3000
+_ENOUGH_WOMEN = 8
+"""With fewer, a forest learns their quirks, and does worse than the fusion that it was given."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,7 +26,7 @@ class HeldOut:
     stages: Stages | None
 
 
-def fit_forest(scans: Sequence[HeldOut], seed: int) -> Forest:
+def fit_forest(scans: Sequence[HeldOut], preset: Preset, seed: int) -> Forest:
     rng, rows, targets = np.random.default_rng(seed), [], []
     for scan in scans:
         if scan.stages:
@@ -36,7 +39,9 @@ def fit_forest(scans: Sequence[HeldOut], seed: int) -> Forest:
             "the network found nothing in the scans held out for the forest. Train longer, into a new folder."
         )
     learner = RandomForestClassifier(TREES, max_depth=DEPTH, min_samples_leaf=20, random_state=seed)
-    return as_arrays(learner.fit(np.concatenate(rows), np.concatenate(targets)))
+    forest = as_arrays(learner.fit(np.concatenate(rows), np.concatenate(targets)))
+    women = len({scan.example.scan.woman for scan in scans if scan.stages})
+    return forest if preset == "paper" else replace(forest, fusion_share=max(1 - women / _ENOUGH_WOMEN, 0))
 
 
 def as_arrays(learner: RandomForestClassifier) -> Forest:
@@ -47,16 +52,19 @@ def as_arrays(learner: RandomForestClassifier) -> Forest:
 
     names = ("feature", "threshold", "children_left", "children_right")
     shares = [tree.value[:, 0, 1] / tree.value[:, 0].sum(axis=1) for tree in trees]
-    return Forest(*map(table, [*([getattr(tree, name) for tree in trees] for name in names), shares]))
+    feature, threshold, left, right = (table([getattr(tree, name) for tree in trees]) for name in names)
+    return Forest(feature, threshold, left, right, table(shares))
 
 
-def inner_forests(scans: Sequence[HeldOut], seed: int) -> Iterator[tuple[HeldOut, Forest | None]]:
+def inner_forests(
+    scans: Sequence[HeldOut], preset: Preset, seed: int
+) -> Iterator[tuple[HeldOut, Forest | None]]:
     """The paper's inner 4-fold scheme: each scan with a forest that was fitted on the other women's scans."""
     folds = split_by_woman([scan.example.scan.woman for scan in scans], 4, seed)
     for fold in np.unique(folds):
         others, own = hold_out(scans, folds, fold)
         try:
-            forest = fit_forest(others, seed)
+            forest = fit_forest(others, preset, seed)
         except UsageError:
             forest = None
         yield from ((scan, forest) for scan in own)
