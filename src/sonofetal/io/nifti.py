@@ -15,6 +15,7 @@ from sonofetal.geometry.transforms import RAS_TO_LPS
 from sonofetal.io.reading import Reading, ReadOptions, check_3d, check_size, in_colour, truncated
 
 GZIP_MAGIC = b"\x1f\x8b"
+_PIECE = 1 << 18
 _MM_PER_UNIT = {1: 1000.0, 2: 1.0, 3: 0.001}
 
 
@@ -50,7 +51,9 @@ def read(path: Path, start: bytes, options: ReadOptions) -> Reading:
         offset = max(header.get_data_offset(), header_type.single_vox_offset)
         stream.seek(offset + index * length)
         array = np.empty(shape[2::-1], dtype)
-        complete = stream.readinto(array.reshape(-1).view(np.uint8).data) == length
+        # In pieces, because a gzip stream makes a copy of all that it is asked for.
+        room = array.reshape(-1).view(np.uint8).data
+        complete = sum(stream.readinto(room[at : at + _PIECE]) for at in range(0, length, _PIECE)) == length
         # Reading the last byte and past it finds a missing frame, and makes gzip check its CRC.
         if index < frames - 1:
             stream.seek(offset + frames * length - 1)
