@@ -1,14 +1,12 @@
 """An 8-bit copy of a network, which ONNX Runtime runs in a third of the time."""
 
-import logging
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
-import onnx
 import onnxruntime
-from onnxruntime.quantization import CalibrationDataReader, QuantType, quantize_static
+from onnxruntime.quantization import CalibrationDataReader, QuantType, quant_pre_process, quantize_static
 
 
 class _Views(CalibrationDataReader):
@@ -21,24 +19,19 @@ class _Views(CalibrationDataReader):
 
 def quantised(weights: bytes, views: Iterable[np.ndarray]) -> bytes:
     """`views` set the range of each layer's values. The dense layers, which give the pose, stay float32."""
+    onnxruntime.set_default_logger_severity(3)
     with tempfile.TemporaryDirectory() as scratch:
-        folded, small = Path(scratch, "folded.onnx"), Path(scratch, "small.onnx")
-        options = onnxruntime.SessionOptions()
-        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
-        options.optimized_model_filepath, options.log_severity_level = str(folded), 3
-        onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
-        logging.disable(logging.WARNING)  # It advises the folding that has just been done.
-        try:
-            quantize_static(
-                folded,
-                small,
-                _Views(views),
-                op_types_to_quantize=["Conv", "Relu", "Add", "Resize", "Pad", "Gather", "Reshape"],
-                activation_type=QuantType.QUInt8,
-                per_channel=True,
-                # With 7-bit weights no processor's sums saturate, so all give the same numbers.
-                reduce_range=True,
-            )
-        finally:
-            logging.disable(logging.NOTSET)
-        return onnx.load(small).SerializeToString()
+        path, folded = Path(scratch, "network.onnx"), Path(scratch, "folded.onnx")
+        path.write_bytes(weights)
+        quant_pre_process(path, folded, skip_symbolic_shape=True)
+        quantize_static(
+            folded,
+            path,
+            _Views(views),
+            op_types_to_quantize=["Conv", "Relu", "Add", "Resize", "Pad", "Gather", "Reshape"],
+            activation_type=QuantType.QUInt8,
+            per_channel=True,
+            # With 7-bit weights the sums cannot saturate, as they would on processors without VNNI.
+            reduce_range=True,
+        )
+        return path.read_bytes()
