@@ -64,7 +64,7 @@ class UNet(nn.Module):
             for skip, narrow, up in zip(levels[-2::-1], self.narrow[::-1], self.up[::-1], strict=True):
                 wider = functional.interpolate(narrow(features), scale_factor=2.0)
                 if self.planewise:
-                    wider = wider.index_select(0, torch.arange(len(skip)) // 2)
+                    wider = wider.index_select(0, torch.tensor([n // 2 for n in range(len(skip))]))
                 features = up(skip + wider)
             blocks = self.mask(features).movedim(1, -1).reshape(-1, *halves, *[2] * len(halves))
             back = [order.index(axis) for axis in range(len(order))]

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 from onnxruntime.quantization import CalibrationDataReader, QuantType, quant_pre_process, quantize_static
 
@@ -34,4 +35,9 @@ def quantised(weights: bytes, views: Iterable[np.ndarray]) -> bytes:
             # With 7-bit weights the sums cannot saturate, as they would on processors without VNNI.
             reduce_range=True,
         )
-        return path.read_bytes()
+        model = onnx.load(path)
+    # Folding declares every operator set that this ONNX Runtime has, which an older one would refuse.
+    used = [opset for opset in model.opset_import if not opset.domain]
+    model.ClearField("opset_import")
+    model.opset_import.extend(used)
+    return model.SerializeToString()
