@@ -15,7 +15,7 @@ from scipy import ndimage
 
 import sonofetal
 from sonofetal import Grid, ModelError, ScanError, Volume, align_brain, load
-from sonofetal.geometry import transforms
+from sonofetal.geometry import filters, transforms
 from sonofetal.geometry.resample import coarsen, resample
 from sonofetal.io.dataset import find_dataset
 from sonofetal.models.runtime import SHIPPED
@@ -137,6 +137,13 @@ def test_a_cut_off_head_and_an_impossible_size_need_review(scan, brain):
     )
     assert align_brain(cut).flags == ("cut_off",)
     assert align_brain(scan.moved(np.diag([10.0, 10, 10, 1]))).flags == ("implausible_size",)
+
+
+def test_a_head_whose_edge_cannot_be_seen_needs_review(scan, brain):
+    inside = filters.blur(brain.mask.array, 3)
+    edge = np.clip(12 * inside * (1 - inside), 0, 1)
+    smeared = scan.array + edge * (filters.blur(scan.array, 12) - scan.array)
+    assert "uncertain_mask" in sonofetal.align_brain(Volume(smeared, scan.grid)).flags
 
 
 def test_scans_with_no_head_are_refused(scan, tmp_path):

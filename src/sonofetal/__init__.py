@@ -4,7 +4,7 @@ import os
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # ONNX Runtime reads this when it is imported, and otherwise starts its telemetry.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

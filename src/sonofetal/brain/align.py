@@ -56,7 +56,7 @@ def _by_volume(scan: Volume, model: Model) -> BrainAlignment:
     probability = confined(finding.look.probability, brain, fill=True)
     mask = _mask(scan, probability)
     pose = Pose.of_mask(Volume(probability.array > 0.5, probability.grid), finding.look.opinion.pose.axes)
-    doubts = checks.pose_doubts(finding) | checks.mask_doubts(brain, finding.look.grey, scan.field_of_view)
+    doubts = checks.model_doubts(finding) | checks.mask_doubts(brain, finding.look.grey, scan.field_of_view)
     return BrainAlignment.of(scan, mask, pose.scan_to_brain, checks.confidence(finding), doubts, model.sha256)
 
 

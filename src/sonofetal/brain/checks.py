@@ -11,13 +11,16 @@ MIN_HEAD_PROBABILITY, SURE_HEAD_PROBABILITY = 0.95, 0.998
 """High, because the search ends at whatever in a scan looks most like a head."""
 MIN_CONFIDENCE = 0.9
 MAX_EXPECTED_ERROR_DEG = 8.0
+MAX_SOFTNESS = 0.06
+"""Of p(1 - p) summed over the brain's probability map, as a share of its volume. About 0.04 is usual."""
 MAX_UNSEEN_SHARE = 0.01
 ICV_RANGE_ML = (8.0, 650.0)
 """From a small head at 14 weeks to a large one at term."""
 
 
 def is_head(finding: Finding) -> bool:
-    return finding.head > (SURE_HEAD_PROBABILITY if _pose_is_uncertain(finding) else MIN_HEAD_PROBABILITY)
+    doubted = _pose_is_uncertain(finding) or _mask_is_uncertain(finding)
+    return finding.head > (SURE_HEAD_PROBABILITY if doubted else MIN_HEAD_PROBABILITY)
 
 
 def confidence(finding: Finding) -> float:
@@ -25,15 +28,23 @@ def confidence(finding: Finding) -> float:
     return finding.confidence / (1 + (finding.look.opinion.error_deg / (2 * MAX_EXPECTED_ERROR_DEG)) ** 2)
 
 
-def pose_doubts(finding: Finding) -> dict[str, str]:
+def model_doubts(finding: Finding) -> dict[str, str]:
     """A reason under each flag that applies."""
+    found = {}
     if _pose_is_uncertain(finding) or finding.head < SURE_HEAD_PROBABILITY:
-        return {"uncertain_pose": "the pose is uncertain; check the aligned planes"}
-    return {}
+        found["uncertain_pose"] = "the pose is uncertain; check the aligned planes"
+    if _mask_is_uncertain(finding):
+        found["uncertain_mask"] = "the skull is hard to see, so the volume may be off; check the outline"
+    return found
 
 
 def _pose_is_uncertain(finding: Finding) -> bool:
     return finding.confidence < MIN_CONFIDENCE or finding.look.opinion.error_deg > MAX_EXPECTED_ERROR_DEG
+
+
+def _mask_is_uncertain(finding: Finding) -> bool:
+    brain = finding.look.probability.array
+    return bool(np.sum(brain * (1 - brain)) > MAX_SOFTNESS * brain.sum())
 
 
 def mask_doubts(brain: Volume, grey: Volume, field_of_view: Volume | None) -> dict[str, str]:
