@@ -14,4 +14,4 @@ from sonofetal.training.head import train_head
 if __name__ == "__main__":
     hc18, fetal_planes, work = map(Path, sys.argv[1:])
     with progress_bars() as progress:
-        train_head(hc18, fetal_planes, find_dataset(work / "scans")[:2500], work / "head", progress=progress)
+        train_head(hc18, fetal_planes, find_dataset(work / "scans")[:4000], work / "head", progress=progress)

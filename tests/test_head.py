@@ -10,7 +10,7 @@ from pydicom import Dataset, FileMetaDataset, uid
 from scanner_files import SECRETS
 
 import sonofetal
-from sonofetal import GeometryError, ScanError, UsageError, measure_head
+from sonofetal import GeometryError, Grid, ScanError, UsageError, Volume, measure_head
 from sonofetal.geometry.ellipse import Ellipse
 from sonofetal.io.pixel_sizes import pixel_sizes
 
@@ -78,6 +78,13 @@ def test_dicom_gives_its_own_pixel_size_and_keeps_its_patient(tmp_path, table):
         SECRETS[0].encode() in path.read_bytes() for path in (tmp_path / "out").rglob("*.*") if path.is_file()
     )
     assert measure_head(tmp_path / "IM1", pixel_mm=0.1).flags == ("pixel_size_conflict",)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_noise_holds_no_skull(seed):
+    noise = np.random.default_rng(seed).random((300, 200, 1))
+    with pytest.raises(ScanError, match="no fetal skull"):
+        measure_head(Volume(noise, Grid.centred(noise.shape, 0.3)))
 
 
 def test_what_cannot_be_measured_is_refused_or_doubted(png):

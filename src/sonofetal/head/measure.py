@@ -8,6 +8,7 @@ import numpy as np
 from sonofetal.errors import ScanError
 from sonofetal.geometry import Grid, Volume, filters
 from sonofetal.geometry.ellipse import Ellipse
+from sonofetal.geometry.resample import coarsen
 from sonofetal.head import search, views
 from sonofetal.io.image import load_image
 from sonofetal.io.loadsave import FilePath, naming
@@ -84,7 +85,7 @@ def measure_plane(
     networks = open_head_model(model)
     with filters.one_thread():
         prepared = views.prepare_image(image)
-        start = guess or search.locate(networks, prepared)
+        start = None if _is_noise(prepared) else guess or search.locate(networks, prepared)
         found = start and search.trace(networks, prepared, start)
     if not found or found.head < MIN_HEAD_PROBABILITY:
         raise ScanError("no fetal skull was found. Give an axial view that shows the whole skull.")
@@ -97,6 +98,11 @@ def measure_plane(
         (*image.flags, *doubts),
         (*image.doubts, *doubts.values()),
     )
+
+
+def _is_noise(image: Volume) -> bool:
+    """Whether nothing in it is larger than speckle. The networks can imagine a faint skull in that."""
+    return bool(coarsen(image, image.grid.extent_mm[:2].max() / 12).array.std() < 0.12 * image.array.std())
 
 
 def _doubts(found: search.Tracing, grid: Grid) -> dict[str, str]:

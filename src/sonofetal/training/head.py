@@ -35,7 +35,7 @@ def train_head(
     simulated: list[LabelledScan],
     output: Path,
     *,
-    steps: tuple[int, int] = (1500, 6000),
+    steps: tuple[int, int] = (1500, 9000),
     seed: int = 0,
     progress: Progress = silent,
 ) -> Model:

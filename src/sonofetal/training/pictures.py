@@ -15,6 +15,10 @@ from sonofetal.io.dataset import LabelledScan
 from sonofetal.io.loadsave import load
 from sonofetal.io.public_sets import PublicImage
 
+_BEYOND_WALL = 0.0057
+"""In brain sizes: how much further out the painted skull ends, on average, than its nominal wall. The plane
+cuts it aslant, and the simulator's distances start a little inside the mask."""
+
 
 @dataclass(frozen=True, eq=False)
 class Picture:
@@ -48,7 +52,8 @@ def simulated_pictures(scans: Sequence[LabelledScan], seed: int) -> list[Picture
             plane = anatomy.standard_planes(anatomy.usual_landmarks_mm(size_mm))["transthalamic"]
             jitter = transforms.affine(transforms.rotation(rng.normal(0, 0.08, 3)), rng.normal(0, 1.5, 3))
             to_scan = np.linalg.inv(truth.scan_to_brain) @ plane @ jitter
-            skull = Ellipse.of_region(cut_plane(mask, to_scan, size_mm)).grown(truth.skull_wall_mm)
+            inner = Ellipse.of_region(cut_plane(mask, to_scan, size_mm))
+            skull = inner.grown(truth.skull_wall_mm + _BEYOND_WALL * size_mm)
         try:
             image = prepare_image(cut_plane(grey, to_scan, size_mm))
         except ScanError:  # The plane lies wholly in shadow.
