@@ -65,4 +65,5 @@ def unseen_share(brain: Volume, grey: Volume, field_of_view: Volume | None) -> f
     """The share of a mask outside the field of view. `brain` and `grey` are on one grid."""
     if field_of_view:
         return float(np.mean(~resample_labels(field_of_view, brain.grid).array[brain.array]))
-    return float(np.mean(~within_hull(grey.array > 1e-4)[brain.array]))
+    lit = grey.array > 1e-4
+    return 0.0 if lit[brain.array].all() else float(np.mean(~within_hull(lit)[brain.array]))
