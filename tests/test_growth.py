@@ -61,6 +61,7 @@ def ages(tmp_path, header, *rows, default=None):
         ("ga_weeks;ga_days", "24;3", 24 + 3 / 7),
         ("Weeks;Days", "24;3", 24 + 3 / 7),
         ("ga_weeks;ga_days", "24.0;3.0", 24 + 3 / 7),
+        ("ga_weeks;ga_days", "2.4E+01;3.0E+00", 24 + 3 / 7),
         ("ga_weeks;ga_days", "24;171", 171 / 7),
         ("ga_weeks;ga_days", "24+3;3", 24 + 3 / 7),
         ("GA days", "171", 171 / 7),

@@ -11,7 +11,7 @@ _MISSING = {"", "-", "--", ".", "?", "na", "n/a", "#n/a", "nan", "none", "null",
 _NUMBER = r"(?:\d+(?:[.,]\d*)?|[.,]\d+)"
 _WEEKS, _DAYS = r"(?:weeks?|wks?|w)", r"(?:days?|d)"
 _AGE_FORMS = (
-    rf"(?P<weeks>{_NUMBER}) ?{_WEEKS}?",
+    rf"(?P<weeks>{_NUMBER}(?:e\+?0?[01])?) ?{_WEEKS}?",
     rf"(?P<weeks>\d+) ?(?:{_WEEKS}[ ,]*\+?|\+) ?(?P<days>[0-6]) ?(?:{_DAYS}|/7)? ?{_WEEKS}?",
     rf"(?P<weeks>\d+) (?P<days>[0-6])/7 ?{_WEEKS}?",
     rf"(?P<days>\d+) ?{_DAYS}",
