@@ -80,7 +80,7 @@ def test_the_option_fills_in_for_an_empty_cell_and_a_bad_cell_is_named(tmp_path)
         ages(tmp_path, "age", "20", "24+8")
 
 
-@pytest.mark.parametrize("row", ["24;7", "24;140", "24+1;5", "24;x"])
+@pytest.mark.parametrize("row", ["24;7", "24;140", "24+1;5", "24+0;3", "24;x"])
 def test_weeks_and_days_that_contradict_each_other_are_refused(tmp_path, row):
     with pytest.raises(UsageError, match="line 2"):
         ages(tmp_path, "weeks;days", row)

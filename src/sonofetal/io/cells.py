@@ -73,7 +73,7 @@ def age_weeks(row: Row) -> float | None:
     if not days:
         return age
     count = parse_number(days, row.place, _DAYS)
-    if count < 7 and age.is_integer():
+    if count < 7 and age.is_integer() and re.fullmatch(_AGE_FORMS[0], weeks.lower()):
         return age + count / 7
     # Beside an age that is complete, the days may repeat its remainder or give the whole of it.
     if abs(count / 7 - age) < 1:
