@@ -46,6 +46,16 @@ def test_the_head_is_measured_on_the_standard_plane(tmp_path, table):
     summary = sonofetal.evaluate(results, heads).groups["all"]
     assert summary["hc_error_pct"] < 1.5
     assert max(summary["bpd_error_pct"], summary["ofd_error_pct"]) < 3
+    # Drawn brains have no true planes for `evaluate`, but the mid-sagittal one is x = 0 of the true pose.
+    sagittal = np.array(
+        [
+            json.loads((results / scan.case / "result.json").read_text())["planes"]["midsagittal"]
+            @ np.linalg.inv(scan.truth().scan_to_brain)
+            for scan in find_dataset(heads)
+        ]
+    )
+    assert np.degrees(np.arccos(np.abs(sagittal[:, 0]))).mean() < 3
+    assert np.abs(sagittal[:, 3]).mean() < 1
     for row, scan in zip(table(results / "results.csv"), find_dataset(heads), strict=True):
         assert float(row["age_weeks"]) == pytest.approx(scan.truth().age_weeks, abs=2.5)
         assert (row["age_source"], row["hc_z"]) == ("HC", "")

@@ -15,7 +15,7 @@ from sonofetal.geometry.prepare import prepare
 from sonofetal.io.dataset import find_dataset
 from sonofetal.metrics.overlap import overlap
 from sonofetal.models.description import Design
-from sonofetal.models.runtime import Runner
+from sonofetal.models.runtime import SHIPPED, Runner
 from sonofetal.training import brain, export, loop
 from sonofetal.training.loss import total_loss
 from sonofetal.training.network import build
@@ -91,7 +91,8 @@ def test_fine_tuning_writes_a_model_that_still_aligns(heads, tmp_path, cli, monk
     assert "other data or options" in cli(*command, "--seed", 5)[1]
     assert cli(*command)[0] == 0
     model, scan = sonofetal.Model(tmp_path / "model"), find_dataset(heads)[0]
-    assert [data.scans for data in model.description.training_data][-1:] == [3]
+    before = sonofetal.Model(SHIPPED / "brain").description.training_data
+    assert [data.scans for data in model.description.training_data] == [*(data.scans for data in before), 3]
     found = sonofetal.align_brain(scan.image, model=model)
     assert transforms.angle_deg(found.scan_to_brain, np.array(scan.truth().scan_to_brain)) < 8
     assert found.model_sha256 != sonofetal.align_brain(scan.image).model_sha256
