@@ -70,11 +70,8 @@ if __name__ == "__main__":
         # The first model's worst masks are of heads whose skull can hardly be seen.
         simulate(work / "faint-scans", 2500, seed=7, headless_share=0.12, faint_share=0.45)
         scans = find_dataset(work / "scans") + find_dataset(work / "faint-scans")
-        first, second, train = (
-            work / "brain-1",
-            work / "brain-2",
-            partial(sonofetal.train_brain, progress=progress),
-        )
+        first, second = work / "brain-1", work / "brain-2"
+        train = partial(sonofetal.train_brain, progress=progress)
         if not (first / "model.json").exists():
             train(work / "scans", first, seed=0)
         if not (second / "model.json").exists():

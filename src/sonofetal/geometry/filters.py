@@ -20,16 +20,17 @@ def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
     planes = np.empty((len(array), len(second), len(third)), np.float32)
     # Slabs keep the float32 copy of a large integer scan small.
     step = max(1, _SLAB_VOXELS // prod(array.shape[1:]))
+    second_bands, third_bands = _bands(second), _bands(third)
     for start in range(0, len(array), step):
         slab = np.ascontiguousarray(array[start : start + step], dtype=np.float32)
         rows = np.empty((*slab.shape[:2], len(third)), np.float32)
-        for new, old in _bands(third):
+        for new, old in third_bands:
             np.matmul(
                 slab.reshape(-1, slab.shape[2])[:, old],
                 third[new, old].T,
                 out=rows.reshape(-1, len(third))[:, new],
             )
-        for new, old in _bands(second):
+        for new, old in second_bands:
             np.matmul(second[new, old], rows[:, old], out=planes[start : start + step, new])
     result = np.empty((len(first), len(second) * len(third)), np.float32)
     for new, old in _bands(first):

@@ -42,12 +42,9 @@ class Truth(BaseModel):
         """Whoever uses a result as a pose file vouches for its pose, and not for what we measured from it."""
         if not isinstance(fields, dict) or "fingerprint" not in fields:
             return fields
-        kept = (
-            "scan_to_brain",
-            "simulated",
-            "eyes_mm",
-            *["age_weeks"] * (fields.get("age_source") == "given"),
-        )
+        kept = ["scan_to_brain", "simulated", "eyes_mm"]
+        if fields.get("age_source") == "given":
+            kept.append("age_weeks")
         return {name: fields[name] for name in kept if name in fields}
 
     @property
