@@ -1,4 +1,4 @@
-"""A 3D U-Net as 2D operations on a batch of planes, which ONNX Runtime runs in half the time.
+"""A 3D U-Net as 2D operations on a batch of planes, which ONNX Runtime runs in two thirds of the time.
 
 Its blocked convolutions and its quick upsampling exist only in 2D. The weights keep their names and shapes.
 """
