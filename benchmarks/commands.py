@@ -19,8 +19,8 @@ from PIL import Image
 import sonofetal
 from benchmarks.timing import command_cost, cpu_seconds, process_seconds
 from sonofetal.cli.console import show_table
+from sonofetal.datasets.labelled import find_dataset
 from sonofetal.geometry.resample import resample, resample_labels
-from sonofetal.io.dataset import find_dataset
 from tests.phantoms import PIXEL_MM, head_image
 
 SIDES = (96, 208, 512)

@@ -21,11 +21,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 import sonofetal
+from sonofetal.datasets.labelled import find_dataset
 from sonofetal.fusion import joint
 from sonofetal.fusion.atlas import Atlas
 from sonofetal.fusion.multi_atlas import PAPER_SETTINGS, FusionSettings, fuse, fuse_warped, warp_atlases
 from sonofetal.geometry import Volume, filters
-from sonofetal.io.dataset import find_dataset
 from sonofetal.metrics.overlap import overlap
 from sonofetal.registration.deformable import DeformableSettings, register_deformable
 from sonofetal.registration.pyramid import Channel, Pyramid

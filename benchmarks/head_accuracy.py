@@ -14,15 +14,15 @@ from matplotlib.figure import Figure
 
 import sonofetal
 from sonofetal import ScanError, Volume, growth
-from sonofetal.brain.align import open_brain_model
+from sonofetal.brain.predict import open_brain_model
 from sonofetal.brain.slices import stacks
 from sonofetal.brain.slices.tasks import Facing, Stack
 from sonofetal.cli.console import show_table
+from sonofetal.datasets.public_sets import PublicImage, fetal_planes, hc18
 from sonofetal.geometry.ellipse import Ellipse
 from sonofetal.geometry.masks import main_regions
 from sonofetal.geometry.resample import coarsen, resample
 from sonofetal.head import views
-from sonofetal.io.public_sets import PublicImage, fetal_planes, hc18
 from sonofetal.metrics.agreement import limits_of_agreement
 from sonofetal.metrics.overlap import overlap
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import sonofetal
 from benchmarks.fusion import run_peer
 from benchmarks.timing import command_cost, cpu_seconds
-from sonofetal.io.dataset import find_dataset
+from sonofetal.datasets.labelled import find_dataset
 from sonofetal.metrics.overlap import overlap
 
 if __name__ == "__main__":

@@ -17,20 +17,20 @@ import sonofetal
 from benchmarks.timing import cpu_seconds
 from recipes.brain import label_maps
 from sonofetal import Grid, ScanError, Volume
-from sonofetal.brain.align import open_brain_model
 from sonofetal.brain.pose import Pose
+from sonofetal.brain.predict import open_brain_model
 from sonofetal.brain.slices import factors, stacks
 from sonofetal.brain.slices.labels import derive_labels
 from sonofetal.cli.console import show_summaries
+from sonofetal.datasets.labelled import find_dataset
 from sonofetal.evaluation.scores import true_pose
 from sonofetal.evaluation.summary import WRONG_DEG
 from sonofetal.geometry import transforms
 from sonofetal.geometry.resample import resample
-from sonofetal.io.dataset import find_dataset
 from sonofetal.models.runtime import Model, Runner
-from sonofetal.training import export
-from sonofetal.training.network import build
-from sonofetal.training.slices import SliceOptions
+from sonofetal.training.core import export
+from sonofetal.training.core.network import build
+from sonofetal.training.slices.train import SliceOptions
 
 
 def verdict(scan: Volume, true_axes: np.ndarray, model: Model) -> str:

@@ -15,13 +15,13 @@ import torch
 import sonofetal
 from sonofetal import Model
 from sonofetal.cli.console import progress_bars
+from sonofetal.datasets.labelled import LabelledScan, find_dataset
 from sonofetal.geometry.filters import one_thread
-from sonofetal.io.dataset import LabelledScan, find_dataset
 from sonofetal.progress import silent
-from sonofetal.training import loop
-from sonofetal.training.brain import RECIPES
-from sonofetal.training.brain_cache import prepare_examples
-from sonofetal.training.model_folder import start_network, write_model
+from sonofetal.training.brain.cache import prepare_examples
+from sonofetal.training.brain.train import RECIPES
+from sonofetal.training.core import loop
+from sonofetal.training.core.model_folder import start_network, write_model
 
 HELD_OUT = {"typical": (24, 29, 33), "spina-bifida": (23, 27, 32)}
 """The weeks of each atlas that training never sees."""

@@ -8,8 +8,8 @@ import sys
 from pathlib import Path
 
 from sonofetal.cli.console import progress_bars
-from sonofetal.io.dataset import find_dataset
-from sonofetal.training.head import train_head
+from sonofetal.datasets.labelled import find_dataset
+from sonofetal.training.head.train import train_head
 
 if __name__ == "__main__":
     hc18, fetal_planes, work = map(Path, sys.argv[1:])

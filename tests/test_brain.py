@@ -15,9 +15,9 @@ from scipy import ndimage
 
 import sonofetal
 from sonofetal import Grid, ModelError, ScanError, Volume, align_brain, load
+from sonofetal.datasets.labelled import find_dataset
 from sonofetal.geometry import filters, transforms
 from sonofetal.geometry.resample import coarsen, resample
-from sonofetal.io.dataset import find_dataset
 from sonofetal.models.runtime import SHIPPED
 
 

@@ -3,9 +3,9 @@
 import pytest
 
 from sonofetal import UsageError, growth
-from sonofetal.cohort.growth_columns import with_ages
-from sonofetal.io.cells import parse_age
-from sonofetal.io.scan_list import find_scans
+from sonofetal.commands.growth_columns import with_ages
+from sonofetal.datasets.cells import parse_age
+from sonofetal.datasets.scan_list import find_scans
 
 # INTERGROWTH-21st's published -2 SD, median and +2 SD of HC, BPD and OFD.
 PUBLISHED = {

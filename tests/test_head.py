@@ -11,8 +11,8 @@ from scanner_files import SECRETS
 
 import sonofetal
 from sonofetal import GeometryError, Grid, ScanError, UsageError, Volume, measure_head
+from sonofetal.datasets.pixel_sizes import pixel_sizes
 from sonofetal.geometry.ellipse import Ellipse
-from sonofetal.io.pixel_sizes import pixel_sizes
 
 
 @pytest.fixture

@@ -17,12 +17,12 @@ from PIL import Image
 
 import sonofetal
 from sonofetal import UsageError
-from sonofetal.cohort import workers
-from sonofetal.cohort.job import Job, Outcome, Scans
-from sonofetal.cohort.runner import run
+from sonofetal.datasets.scan_list import find_scans
 from sonofetal.io.reading import ReadOptions
-from sonofetal.io.scan_list import find_scans
 from sonofetal.progress import silent
+from sonofetal.runner import workers
+from sonofetal.runner.job import Job, Outcome, Scans
+from sonofetal.runner.run import run
 
 COUNT = 24
 

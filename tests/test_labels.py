@@ -3,9 +3,9 @@ import numpy as np
 import pytest
 
 from sonofetal import Grid, ScanError, Volume, load_mask, save, save_segmentation
+from sonofetal.datasets.label_check import check_label
 from sonofetal.geometry import transforms
 from sonofetal.geometry.prepare import prepare
-from sonofetal.io.label_check import check_label
 
 SNAP = """# ITK-SnAP Label Description File
     0     0    0    0        0  0  0    "Clear Label"

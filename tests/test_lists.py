@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from sonofetal import UsageError
-from sonofetal.io.dataset import find_dataset
-from sonofetal.io.manifest import read_manifest
-from sonofetal.io.scan_list import find_scans
+from sonofetal.datasets.labelled import find_dataset
+from sonofetal.datasets.manifest import read_manifest
+from sonofetal.datasets.scan_list import find_scans
 
 
 def touch(folder, *names):

@@ -10,20 +10,20 @@ from torch import nn
 
 import sonofetal
 from sonofetal import Grid, ModelError, ScanError, UsageError, Volume, load, save, segment_placenta
-from sonofetal.evaluation.crossval import summarise
+from sonofetal.crossval.placenta.summary import summarise
+from sonofetal.datasets.labelled import find_dataset
+from sonofetal.datasets.splits import split_by_woman
 from sonofetal.geometry import filters, transforms
 from sonofetal.geometry.prepare import prepare
-from sonofetal.io.dataset import find_dataset
 from sonofetal.metrics.overlap import overlap
 from sonofetal.models.runtime import SHIPPED
 from sonofetal.placenta.forest import Forest, features
 from sonofetal.placenta.networks import slice_stack
 from sonofetal.placenta.stages import Stages
 from sonofetal.placenta.working import beam_turn
-from sonofetal.training.network import build
-from sonofetal.training.placenta_data import Survey
-from sonofetal.training.second_tier import HeldOut, as_arrays, fit_forest
-from sonofetal.training.splits import split_by_woman
+from sonofetal.training.core.network import build
+from sonofetal.training.placenta.data import Survey
+from sonofetal.training.placenta.second_tier import HeldOut, as_arrays, fit_forest
 
 
 @pytest.fixture(scope="module")

@@ -6,10 +6,10 @@ from scipy import ndimage
 
 import sonofetal
 from sonofetal import Grid, UsageError, growth, load
+from sonofetal.datasets.labelled import find_dataset
 from sonofetal.geometry import transforms
 from sonofetal.geometry.resample import resample
 from sonofetal.geometry.sweep import Sweep
-from sonofetal.io.dataset import find_dataset
 from sonofetal.simulate.drawn_brain import draw_brain
 from sonofetal.simulate.medium import Material, Medium, ellipsoid
 from sonofetal.simulate.renderer import render

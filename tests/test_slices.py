@@ -14,15 +14,15 @@ from sonofetal.brain.slices import extract, factors, stacks
 from sonofetal.brain.slices.falx import fit_falx
 from sonofetal.brain.slices.labels import derive_labels
 from sonofetal.brain.slices.tasks import Eye, Facing, Level, Stack
+from sonofetal.datasets.labelled import find_dataset
 from sonofetal.evaluation.slices import summarise_slices, tally_slices
 from sonofetal.geometry import transforms
 from sonofetal.geometry.resample import resample
-from sonofetal.io.dataset import find_dataset
 from sonofetal.models.runtime import SHIPPED
-from sonofetal.training import loop
-from sonofetal.training.network import build
-from sonofetal.training.slice_loss import slice_loss
-from sonofetal.training.slices import SliceOptions
+from sonofetal.training.core import loop
+from sonofetal.training.core.network import build
+from sonofetal.training.slices.loss import slice_loss
+from sonofetal.training.slices.train import SliceOptions
 
 RADII_MM, EYES_MM, EYE_DEG = np.array([33.0, 41, 30]), np.array([[-13.0, 33, -23], [13, 33, -23]]), -34.875
 DESIGN = SliceOptions().design()

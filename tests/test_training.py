@@ -10,15 +10,16 @@ import sonofetal
 from sonofetal import UsageError, Volume, load, save
 from sonofetal.brain.networks import Networks
 from sonofetal.brain.pose import Pose
+from sonofetal.datasets.labelled import find_dataset
 from sonofetal.geometry import transforms
 from sonofetal.geometry.prepare import prepare
-from sonofetal.io.dataset import find_dataset
 from sonofetal.metrics.overlap import overlap
 from sonofetal.models.description import Design
 from sonofetal.models.runtime import SHIPPED, Runner
-from sonofetal.training import brain, export, loop
-from sonofetal.training.loss import total_loss
-from sonofetal.training.network import build
+from sonofetal.training.brain import train as brain
+from sonofetal.training.core import export, loop
+from sonofetal.training.core.loss import total_loss
+from sonofetal.training.core.network import build
 
 TINY = Design(shape=(16, 16, 16), voxel=1, widths=(16, 16), judges=True)
 

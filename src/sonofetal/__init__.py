@@ -10,23 +10,23 @@ __version__ = "0.2.0"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 if TYPE_CHECKING:
-    from sonofetal.brain.align import align_brain as align_brain
-    from sonofetal.brain.planes import measure_brain as measure_brain
-    from sonofetal.brain.planes import standard_plane as standard_plane
+    from sonofetal.brain.measure import measure_brain as measure_brain
+    from sonofetal.brain.measure import standard_plane as standard_plane
+    from sonofetal.brain.predict import align_brain as align_brain
     from sonofetal.brain.result import BrainAlignment as BrainAlignment
-    from sonofetal.cohort.brain import run_brain as run_brain
-    from sonofetal.cohort.convert import convert as convert
-    from sonofetal.cohort.crossval_brain import crossval_brain as crossval_brain
-    from sonofetal.cohort.crossval_placenta import crossval_placenta as crossval_placenta
-    from sonofetal.cohort.demo import demo as demo
-    from sonofetal.cohort.fuse import load_atlases as load_atlases
-    from sonofetal.cohort.fuse import run_fuse as run_fuse
-    from sonofetal.cohort.head import run_head as run_head
-    from sonofetal.cohort.inspection import inspect as inspect
-    from sonofetal.cohort.placenta import run_placenta as run_placenta
-    from sonofetal.cohort.simulate_brain import simulate_brain as simulate_brain
-    from sonofetal.cohort.simulate_placenta import simulate_placenta as simulate_placenta
-    from sonofetal.cohort.template import template as template
+    from sonofetal.commands.brain import run_brain as run_brain
+    from sonofetal.commands.convert import convert as convert
+    from sonofetal.commands.demo import demo as demo
+    from sonofetal.commands.fuse import load_atlases as load_atlases
+    from sonofetal.commands.fuse import run_fuse as run_fuse
+    from sonofetal.commands.head import run_head as run_head
+    from sonofetal.commands.inspect import inspect as inspect
+    from sonofetal.commands.placenta import run_placenta as run_placenta
+    from sonofetal.commands.simulate_brain import simulate_brain as simulate_brain
+    from sonofetal.commands.simulate_placenta import simulate_placenta as simulate_placenta
+    from sonofetal.commands.template import template as template
+    from sonofetal.crossval.brain import crossval_brain as crossval_brain
+    from sonofetal.crossval.placenta.run import crossval_placenta as crossval_placenta
     from sonofetal.errors import GeometryError as GeometryError
     from sonofetal.errors import ModelError as ModelError
     from sonofetal.errors import ScanError as ScanError
@@ -46,29 +46,29 @@ if TYPE_CHECKING:
     from sonofetal.io.loadsave import save as save
     from sonofetal.io.segmentation import save_segmentation as save_segmentation
     from sonofetal.models.runtime import Model as Model
-    from sonofetal.placenta.segment import PlacentaSegmentation as PlacentaSegmentation
-    from sonofetal.placenta.segment import segment_placenta as segment_placenta
-    from sonofetal.training.brain import train_brain as train_brain
-    from sonofetal.training.placenta import train_placenta as train_placenta
-    from sonofetal.training.slices import train_slices as train_slices
+    from sonofetal.placenta.predict import PlacentaSegmentation as PlacentaSegmentation
+    from sonofetal.placenta.predict import segment_placenta as segment_placenta
+    from sonofetal.training.brain.train import train_brain as train_brain
+    from sonofetal.training.placenta.train import train_placenta as train_placenta
+    from sonofetal.training.slices.train import train_slices as train_slices
 
 # Names load on first use, so that `--help` is quick and only training needs PyTorch.
 _MODULES = {
-    "brain.align": ["align_brain"],
-    "brain.planes": ["measure_brain", "standard_plane"],
+    "brain.predict": ["align_brain"],
+    "brain.measure": ["measure_brain", "standard_plane"],
     "brain.result": ["BrainAlignment"],
-    "cohort.brain": ["run_brain"],
-    "cohort.convert": ["convert"],
-    "cohort.crossval_placenta": ["crossval_placenta"],
-    "cohort.crossval_brain": ["crossval_brain"],
-    "cohort.demo": ["demo"],
-    "cohort.fuse": ["load_atlases", "run_fuse"],
-    "cohort.head": ["run_head"],
-    "cohort.inspection": ["inspect"],
-    "cohort.placenta": ["run_placenta"],
-    "cohort.simulate_brain": ["simulate_brain"],
-    "cohort.simulate_placenta": ["simulate_placenta"],
-    "cohort.template": ["template"],
+    "commands.brain": ["run_brain"],
+    "commands.convert": ["convert"],
+    "crossval.placenta.run": ["crossval_placenta"],
+    "crossval.brain": ["crossval_brain"],
+    "commands.demo": ["demo"],
+    "commands.fuse": ["load_atlases", "run_fuse"],
+    "commands.head": ["run_head"],
+    "commands.inspect": ["inspect"],
+    "commands.placenta": ["run_placenta"],
+    "commands.simulate_brain": ["simulate_brain"],
+    "commands.simulate_placenta": ["simulate_placenta"],
+    "commands.template": ["template"],
     "errors": ["GeometryError", "ModelError", "ScanError", "SonofetalError", "UsageError"],
     "evaluation.results": ["evaluate"],
     "fusion.atlas": ["Atlas"],
@@ -81,10 +81,10 @@ _MODULES = {
     "io.loadsave": ["load", "save"],
     "io.segmentation": ["save_segmentation"],
     "models.runtime": ["Model"],
-    "placenta.segment": ["PlacentaSegmentation", "segment_placenta"],
-    "training.brain": ["train_brain"],
-    "training.placenta": ["train_placenta"],
-    "training.slices": ["train_slices"],
+    "placenta.predict": ["PlacentaSegmentation", "segment_placenta"],
+    "training.brain.train": ["train_brain"],
+    "training.placenta.train": ["train_placenta"],
+    "training.slices.train": ["train_slices"],
 }
 _HOMES = {name: module for module, names in _MODULES.items() for name in names}
 

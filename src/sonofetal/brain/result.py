@@ -7,9 +7,9 @@ import numpy as np
 from sonofetal import anatomy
 from sonofetal.brain.slices.search import SliceFinding
 from sonofetal.errors import UsageError
+from sonofetal.flags import Doubted
 from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.geometry.resample import resample_into
-from sonofetal.outcome import Doubted
 
 ALIGNED_FIELD_MM = (120.0, 144.0, 129.6)
 """Holds a large head at term, skull included."""

@@ -23,7 +23,7 @@ def brain(
     **reading: Any,
 ) -> None:
     """Extract, align and measure the fetal brain."""
-    from sonofetal.cohort.brain import run_brain
+    from sonofetal.commands.brain import run_brain
 
     with progress_bars() as progress:
         results = run_brain(

@@ -11,7 +11,7 @@ import typer
 from sonofetal.progress import Progress
 
 if TYPE_CHECKING:
-    from sonofetal.io.results import Result
+    from sonofetal.study.result import Result
 
 _MOST_LINES = 20
 

@@ -9,7 +9,7 @@ def convert(
     scans: Scans, output: Output, workers: Workers = None, scheduler: Scheduler = None, **reading: Any
 ) -> None:
     """Write each scan as NIfTI, with no patient details."""
-    from sonofetal.cohort.convert import convert
+    from sonofetal.commands.convert import convert
 
     with progress_bars() as progress:
         results = convert(scans, output, workers=workers, scheduler=scheduler, progress=progress, **reading)

@@ -29,7 +29,7 @@ def brain(
     **choices: Any,
 ) -> None:
     """The five folds of Namburete 2018. --minutes and --steps are for each fold."""
-    from sonofetal.cohort.crossval_brain import crossval_brain
+    from sonofetal.crossval.brain import crossval_brain
 
     check_choices(method, choices)
     with progress_bars() as progress:
@@ -56,7 +56,7 @@ def placenta(
     **choices: Any,
 ) -> None:
     """The paper's two-tier 4-fold scheme. --minutes and --steps are for each fold."""
-    from sonofetal.cohort.crossval_placenta import crossval_placenta
+    from sonofetal.crossval.placenta.run import crossval_placenta
 
     announce_compiling()
     with progress_bars() as progress:

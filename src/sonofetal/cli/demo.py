@@ -4,7 +4,7 @@ from sonofetal.cli.options import Output
 
 def demo(output: Output) -> None:
     """Simulate a few scans, run the pipelines and write the report."""
-    from sonofetal.cohort.demo import demo
+    from sonofetal.commands.demo import demo
 
     announce_compiling()
     with progress_bars() as progress:

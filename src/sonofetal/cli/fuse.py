@@ -30,7 +30,7 @@ def fuse(
     **reading: Any,
 ) -> None:
     """Segment any structure by multi-atlas registration and label fusion."""
-    from sonofetal.cohort.fuse import run_fuse
+    from sonofetal.commands.fuse import run_fuse
     from sonofetal.fusion.settings import DEFAULT_SETTINGS, PAPER_SETTINGS
 
     settings = PAPER_SETTINGS if preset == Preset.PAPER else DEFAULT_SETTINGS

@@ -24,7 +24,7 @@ def head(
     scheduler: Scheduler = None,
 ) -> None:
     """Measure HC, BPD and OFD on 2D images."""
-    from sonofetal.cohort.head import run_head
+    from sonofetal.commands.head import run_head
 
     with progress_bars() as progress:
         results = run_head(

@@ -16,7 +16,7 @@ def inspect(
     **reading: Any,
 ) -> None:
     """Say what each file is, and whether it can be used."""
-    from sonofetal.cohort.inspection import inspect
+    from sonofetal.commands.inspect import inspect
 
     with progress_bars() as progress:
         rows = inspect(scans, output, progress=progress, **reading)

@@ -18,7 +18,7 @@ def placenta(
     **reading: Any,
 ) -> None:
     """Segment and measure the placenta."""
-    from sonofetal.cohort.placenta import run_placenta
+    from sonofetal.commands.placenta import run_placenta
 
     if model:
         announce_compiling()

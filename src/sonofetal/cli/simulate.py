@@ -30,7 +30,7 @@ def brain(
     workers: Workers = None,
 ) -> None:
     """Fetal heads in any pose, with the true mask, eyes and pose."""
-    from sonofetal.cohort.simulate_brain import simulate_brain
+    from sonofetal.commands.simulate_brain import simulate_brain
 
     with progress_bars() as progress:
         simulate_brain(
@@ -60,7 +60,7 @@ def placenta(
     workers: Workers = None,
 ) -> None:
     """First-trimester placentas at any site, with the true mask."""
-    from sonofetal.cohort.simulate_placenta import simulate_placenta
+    from sonofetal.commands.simulate_placenta import simulate_placenta
 
     with progress_bars() as progress:
         simulate_placenta(

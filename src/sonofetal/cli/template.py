@@ -20,7 +20,7 @@ def template(
     ] = False,
 ) -> None:
     """Mean and variance volumes of aligned brains."""
-    from sonofetal.cohort.template import template
+    from sonofetal.commands.template import template
 
     with progress_bars() as progress:
         groups = template(

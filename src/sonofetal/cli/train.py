@@ -25,8 +25,8 @@ def brain(
     **choices: Any,
 ) -> None:
     """Train on scans with masks and poses."""
-    from sonofetal.training.brain import train_brain
-    from sonofetal.training.slices import train_slices
+    from sonofetal.training.brain.train import train_brain
+    from sonofetal.training.slices.train import train_slices
 
     check_choices(method, choices)
     with progress_bars() as progress:
@@ -49,7 +49,7 @@ def placenta(
     **choices: Any,
 ) -> None:
     """Train the network, atlases and forest on scans with masks."""
-    from sonofetal.training.placenta import train_placenta
+    from sonofetal.training.placenta.train import train_placenta
 
     announce_compiling()
     with progress_bars() as progress:

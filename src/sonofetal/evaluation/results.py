@@ -4,15 +4,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from sonofetal.brain.slices.tasks import Stack
+from sonofetal.datasets.labelled import LabelledScan, data_kind, find_dataset
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.evaluation import scores, summary
 from sonofetal.evaluation.scores import Row
 from sonofetal.io.atomic import write_json
-from sonofetal.io.dataset import LabelledScan, data_kind, find_dataset
 from sonofetal.io.loadsave import FilePath, load, reading_from
-from sonofetal.io.results import BRAIN_MASK, MASK, STACK_FILE, Result, read_results
 from sonofetal.io.table import write_table
 from sonofetal.progress import Progress, silent
+from sonofetal.study.result import BRAIN_MASK, MASK, STACK_FILE, Result, read_results
 
 
 @dataclass(frozen=True)

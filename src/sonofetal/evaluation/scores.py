@@ -9,11 +9,11 @@ from sonofetal import anatomy, growth
 from sonofetal.brain.pose import Pose
 from sonofetal.brain.slices.labels import derive_labels
 from sonofetal.brain.slices.tasks import Stack
+from sonofetal.datasets.labelled import LabelledScan, Truth
 from sonofetal.errors import ScanError
 from sonofetal.evaluation.slices import Tallies, tally_slices
 from sonofetal.geometry import Volume, transforms
 from sonofetal.geometry.masks import within_hull
-from sonofetal.io.dataset import LabelledScan, Truth
 from sonofetal.io.labels import load_mask
 from sonofetal.io.loadsave import load
 from sonofetal.metrics.overlap import overlap, surface_distances

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sonofetal.errors import ScanError
+from sonofetal.flags import Doubted
 from sonofetal.geometry import Grid, Volume, filters
 from sonofetal.geometry.ellipse import Ellipse
 from sonofetal.geometry.resample import coarsen
@@ -13,7 +14,6 @@ from sonofetal.head import search, views
 from sonofetal.io.image import load_image
 from sonofetal.io.loadsave import FilePath, naming
 from sonofetal.models.runtime import SHIPPED, Model, open_model
-from sonofetal.outcome import Doubted
 
 MIN_HEAD_PROBABILITY, SURE_HEAD_PROBABILITY = 0.2, 0.8
 MAX_EXPECTED_ERROR = 0.03

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import numpy as np
 
+from sonofetal.datasets.scan_list import stem
 from sonofetal.errors import ScanError
 from sonofetal.geometry import Grid, Volume
 from sonofetal.io import nrrd_file
 from sonofetal.io.atomic import replacing
 from sonofetal.io.loadsave import FilePath, read_file, reading_from, to_volume
 from sonofetal.io.reading import ReadOptions, read_start
-from sonofetal.io.scan_list import stem
 
 _MAX_NAME_FILE_BYTES = 10_000_000
 

@@ -1,1 +1,0 @@
-"""Work on many scans: running a folder, tables, simulated datasets and the demo."""

@@ -1,0 +1,69 @@
+"""Check labels against their scans before any is learned from."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from sonofetal.datasets.labelled import LabelledScan
+from sonofetal.errors import ScanError, UsageError
+from sonofetal.geometry import Grid, Volume, filters, transforms
+from sonofetal.geometry.resample import coarsen, resample
+from sonofetal.progress import Progress
+
+T = TypeVar("T")
+_GOOD_FIT = 0.68
+_CLEARLY_BETTER = 0.17
+
+
+def check_all(
+    scans: Sequence[LabelledScan], check: Callable[[LabelledScan], T], progress: Progress
+) -> list[T]:
+    """Run a check on every scan, and report all that fail in one error, before any work is done."""
+    passed, problems = [], []
+    for number, scan in enumerate(scans, 1):
+        try:
+            passed.append(check(scan))
+        except ScanError as error:
+            problems.append(str(error))
+        progress("checking labels", number / len(scans), "")
+    if problems:
+        raise UsageError(
+            "\n".join([f"{len(problems)} of {len(scans)} labelled scans cannot be used:", *problems])
+        )
+    return passed
+
+
+def check_label(working: Volume, mask: Volume) -> None:
+    """`working` is the scan with its background at 0; `mask` is not empty, and on the scan's own grid."""
+    box = mask.occupied_box()
+    around = mask.grid.cropped(box)
+    voxel = around.extent_mm.max() / 30
+    grid = Grid.centred((40, 40, 40), voxel, around.centre_mm)
+    inside = filters.blur(resample(coarsen(mask.cropped(box), voxel), grid).array, 1)
+    image = coarsen(working, voxel)
+    own = _edge_fit(resample(image, grid).array, inside)
+    if own > _GOOD_FIT:
+        return
+    for signs in map(np.diagonal, transforms.CUBE_SYMMETRIES[1:8]):
+        flip = transforms.affine(np.diag(signs), (signs < 0) * (np.array(mask.grid.shape) - 1))
+        mirrored = grid.moved(mask.grid.affine @ flip @ np.linalg.inv(mask.grid.affine))
+        if _edge_fit(resample(image, mirrored).array, inside) > max(own + _CLEARLY_BETTER, _GOOD_FIT):
+            raise ScanError(
+                "the label is mirrored: flipped, it fits the scan's edges far better. Flip it back."
+            )
+    if np.mean(resample(image, grid).array[inside > inside.max() / 2] == 0) > 0.7:
+        raise ScanError(
+            "the label is misplaced: most of it lies where the scan is empty. Check it in a viewer."
+        )
+
+
+def _edge_fit(grey: np.ndarray, inside: np.ndarray) -> float:
+    """How well the scan's gradients line up with the outline's normals: 0.5 by chance, and 1 at best."""
+    normals, slopes = np.array(np.gradient(inside)), np.array(np.gradient(filters.blur(grey, 0.8)))
+    rim = (inside > 0.15) & (inside < 0.85)
+    if not rim.any():
+        return 1.0
+    normals, slopes = normals[:, rim], slopes[:, rim]
+    lengths = np.linalg.norm(normals, axis=0) * np.linalg.norm(slopes, axis=0)
+    return float(np.mean(np.abs(np.sum(normals * slopes, axis=0)) / (lengths + 1e-9)))

@@ -1,0 +1,1 @@
+"""Run one job over many scans, in this process, in several, or on a cluster."""

@@ -1,0 +1,1 @@
+"""A results folder: its typed results, the table of measures, corrections and decisions."""

@@ -1,0 +1,1 @@
+"""Training the volume method's three networks."""

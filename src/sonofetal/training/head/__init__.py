@@ -1,0 +1,1 @@
+"""Training the two networks that trace the skull in 2D."""

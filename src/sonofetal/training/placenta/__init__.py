@@ -1,0 +1,1 @@
+"""Training the placenta's networks and forest."""

@@ -1,0 +1,151 @@
+"""Train the placenta's networks, and run them with label fusion on scans that they have not seen."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from sonofetal.datasets.labelled import LabelledScan
+from sonofetal.errors import ScanError, UsageError
+from sonofetal.fusion.atlas import Atlas
+from sonofetal.models.description import Design
+from sonofetal.models.runtime import Model, Runner
+from sonofetal.placenta import checks
+from sonofetal.placenta.model import parts_of
+from sonofetal.placenta.settings import Preset, Settings
+from sonofetal.placenta.stages import run_stages
+from sonofetal.progress import Progress
+from sonofetal.training.core import export, loop
+from sonofetal.training.core.loss import total_loss
+from sonofetal.training.core.model_folder import start_network
+from sonofetal.training.core.network import Net
+from sonofetal.training.placenta.batches import make_batch
+from sonofetal.training.placenta.data import NETWORKS, Example, survey
+from sonofetal.training.placenta.second_tier import HeldOut
+
+VOLUME_STEPS = 3000
+MOST_ATLASES = 40
+_PAPER_EPOCHS = 35
+_LEARNING_RATES = {"volume": 3e-3, "slices": 2e-3}
+_FINE_TUNING = 0.4
+
+
+@dataclass(frozen=True)
+class Options:
+    """The choices that training and cross-validation share."""
+
+    preset: Preset = "default"
+    networks: Sequence[str] = ()
+    minutes: float | None = None
+    steps: int | None = None
+    seed: int = 0
+    segment: str | None = None
+
+    def __post_init__(self) -> None:
+        loop.check_minutes(self.minutes)
+        if self.preset not in ("default", "paper"):
+            raise UsageError(f"--preset must be default or paper; got {self.preset}")
+        if unknown := set(self.networks) - set(NETWORKS):
+            raise UsageError(f"there is no network '{min(unknown)}'. Choose from {', '.join(NETWORKS)}.")
+        if self.steps is not None and (self.steps < 1 or self.minutes):
+            raise UsageError("give either --minutes or a positive number of --steps")
+
+    def record(self, base: Model | None) -> dict[str, object]:
+        return vars(self) | {"networks": list(self.networks), "from": base and base.sha256}
+
+
+def plan(
+    scans: Sequence[LabelledScan], options: Options, base: Model | None, least_women: int, progress: Progress
+) -> tuple[Settings, dict[str, Design]]:
+    """Check the dataset, and choose the grid and the networks: those of `base`, or to suit the data."""
+    if base and (options.networks or options.preset not in ("default", parts_of(base).settings.preset)):
+        raise UsageError("--from keeps that model's preset and networks. Leave out --preset and --network.")
+    found = survey(scans, options.segment, least_women, progress)
+    if base:
+        return parts_of(base).settings.model_copy(update={"has_cone": found.has_cone}), base.designs
+    names = options.networks or (("slices",) if options.preset == "paper" else ("volume",))
+    return found.settings(options.preset), {name: found.design(name) for name in names}
+
+
+class FirstTier:
+    def __init__(
+        self, settings: Settings, designs: dict[str, Design], options: Options, base: Model | None
+    ) -> None:
+        self.settings, self.options, self._rate = settings, options, _FINE_TUNING if base else 1.0
+        self.networks: dict[str, tuple[Net, loop.State]] = {
+            name: (start_network(name, design, base, options.seed), loop.State())
+            for name, design in designs.items()
+        }
+
+    def train(self, examples: Sequence[Example], stem: Path, share: float, progress: Progress) -> None:
+        """Spend that share of the time or steps. A second call goes on from the first, more gently."""
+        for name, (network, before) in self.networks.items():
+            design, minutes = network.design, self.options.minutes
+            usual = (
+                VOLUME_STEPS
+                if design.kind == "volume"
+                else _PAPER_EPOCHS * len(examples) * 3 * design.shape[0] // 16
+            )
+            schedule = loop.Schedule(
+                max(1, round(share * (self.options.steps or usual))),
+                None if minutes is None else 60 * minutes * share / len(self.networks),
+                _LEARNING_RATES[design.kind] * self._rate,
+                self.options.seed + before.step,
+            )
+            batches, checkpoint = (
+                partial(make_batch, examples, design, self.settings.has_cone),
+                f"{stem.name}-{name}.safetensors",
+            )
+            state = loop.fit(
+                network,
+                batches,
+                total_loss,
+                schedule,
+                stem.with_name(checkpoint),
+                partial(progress, f"{stem.name}: {name}"),
+            )
+            self.networks[name] = (
+                network,
+                loop.State(before.step + state.step, before.seconds + state.seconds, state.loss),
+            )
+        self._rate *= _FINE_TUNING
+
+    def predict(
+        self, targets: Sequence[Example], pool: Sequence[Example], most: int, progress: Progress
+    ) -> list[HeldOut]:
+        """Each target is left out of its own atlases, with every other scan of that woman."""
+        nets = {name: network for name, (network, _) in self.networks.items()}
+        runner = Runner(
+            {name: export.to_onnx(net) for name, net in nets.items()},
+            {name: net.design for name, net in nets.items()},
+        )
+        results = []
+        for target in targets:
+            atlases = choose_atlases([other for other in pool if other.scan.woman != target.scan.woman], most)
+            try:
+                stages = run_stages(target.working.image, runner, atlases, self.settings)
+            except ScanError:
+                stages = None
+            results.append(HeldOut(target, stages))
+            progress("held-out scans", len(results) / len(targets), "")
+        return results
+
+
+def choose_atlases(examples: Sequence[Example], most: int) -> list[Atlas]:
+    """One scan a woman; if that is too many, a spread from the smallest structure to the largest."""
+    firsts = list({example.scan.woman: example for example in reversed(examples)}.values())
+    firsts.sort(key=lambda example: float(example.share.array.sum()) * example.share.grid.voxel_ml)
+    count = min(most, len(firsts))
+    return [firsts[int(place)].atlas for place in (np.arange(count) + 0.5) * len(firsts) / count]
+
+
+def seen_ranges(
+    examples: Sequence[Example], held_out: Sequence[HeldOut] = ()
+) -> dict[str, tuple[float, float]]:
+    """What `Settings.seen` records. Likeness to the atlases is known only for scans that were held out."""
+    traits = [checks.traits(example.atlas.image, example.atlas.labels) for example in examples]
+    values = {name: [one[name] for one in traits] for name in traits[0]}
+    values["similarity"] = [scan.stages.similarity for scan in held_out if scan.stages]
+    return {name: (round(min(seen), 4), round(max(seen), 4)) for name, seen in values.items() if seen}

@@ -1,0 +1,1 @@
+"""Training the slice network of Namburete 2018."""

@@ -1,0 +1,169 @@
+"""Train or fine-tune the multi-task slice network, and write a model folder."""
+
+import shutil
+from dataclasses import asdict, dataclass, replace
+from functools import partial
+from math import ceil
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sonofetal import growth
+from sonofetal.brain.predict import model_task, open_brain_model
+from sonofetal.brain.slices.factors import eye_angle_deg
+from sonofetal.brain.slices.stacks import FIELD, NETWORK
+from sonofetal.brain.slices.tasks import TASKS
+from sonofetal.datasets import public_sets
+from sonofetal.datasets.labelled import Dataset, LabelledScan, data_kind, find_dataset
+from sonofetal.errors import UsageError
+from sonofetal.geometry import transforms
+from sonofetal.geometry.filters import one_thread
+from sonofetal.head import search
+from sonofetal.head.measure import open_head_model
+from sonofetal.io.loadsave import FilePath
+from sonofetal.models.description import Design, TrainingData
+from sonofetal.models.runtime import Model
+from sonofetal.progress import Progress, silent
+from sonofetal.training.brain import cache as brain_cache
+from sonofetal.training.core import loop
+from sonofetal.training.core.model_folder import claim, start_network, write_model
+from sonofetal.training.head.batches import Mix
+from sonofetal.training.head.pictures import real_pictures
+from sonofetal.training.slices.batches import BATCH, slice_batch
+from sonofetal.training.slices.loss import slice_loss
+
+VARIANTS = {"A": (3, 3), "B": (3, 5), "C": (3, 7), "D": (4, 3), "E": (4, 5), "F": (4, 7)}
+"""The paper's Table 1: pooling layers, and the kernel's side."""
+STEPS = 7000
+USUAL_EYE_DEG = -36.0
+"""The mean of simulated heads, for a dataset that marks no eye."""
+_FULL_WIDTHS = (32, 64, 128, 256, 256)
+_PAPER_SLICES_A_VOLUME = 36 * 16
+_FINE_TUNING = 0.2
+
+
+@dataclass(frozen=True)
+class SliceOptions:
+    """`variant` and `width` default to the preset's: D at 0.25, or the paper's E at 1."""
+
+    preset: str = "default"
+    variant: str | None = None
+    width: float | None = None
+    tasks: tuple[str, ...] = TASKS
+    steps: int | None = None
+    minutes: float | None = None
+    hc18: FilePath | None = None
+    fetal_planes: FilePath | None = None
+    early_heads: int = 0
+    """First-trimester HC18 images to add to each batch. They are few, and look much like an abdomen."""
+    seed: int = 0
+    segment: str | None = None
+
+    def __post_init__(self) -> None:
+        loop.check_minutes(self.minutes)
+        for rule, holds in {
+            "--preset must be default or paper": self.preset in ("default", "paper"),
+            "--variant must be a letter from A to F": (self.variant or "D").upper() in VARIANTS,
+            "--width must be 0.05 to 2": self.width is None or 0.05 <= self.width <= 2,
+            f"--task must be one of {', '.join(TASKS)}": self.tasks and set(self.tasks) <= set(TASKS),
+            "--steps must be 1 or more": self.steps is None or self.steps > 0,
+        }.items():
+            if not holds:
+                raise UsageError(rule)
+
+    @property
+    def paper(self) -> bool:
+        return self.preset == "paper"
+
+    def design(self) -> Design:
+        pools, kernel = VARIANTS[(self.variant or ("E" if self.paper else "D")).upper()]
+        width, shape = self.width or (1 if self.paper else 0.25), (256, 192) if self.paper else (128, 96)
+        return Design(
+            kind="multitask",
+            shape=shape,
+            voxel=FIELD / shape[0],
+            # Convolutions run fastest on channels in eights.
+            widths=tuple(8 * max(round(full * width / 8), 1) for full in _FULL_WIDTHS[: pools + 1]),
+            skips=not self.paper,
+            kernel=kernel,
+            batch_norm=not self.paper,
+            tasks=tuple(task for task in TASKS if task in self.tasks),
+        )
+
+    def schedule(self, scans: int, share: float) -> loop.Schedule:
+        steps = ceil(share * (scans * _PAPER_SLICES_A_VOLUME / BATCH if self.paper else STEPS))
+        seconds = None if self.minutes is None else 60 * self.minutes
+        rate = (1e-3 if self.paper else 3e-3) * share
+        return loop.Schedule(self.steps or steps, seconds, rate, self.seed, rmsprop=self.paper)
+
+
+def train_slices(
+    dataset: Dataset,
+    output: FilePath,
+    *,
+    start_from: Model | FilePath | None = None,
+    progress: Progress = silent,
+    **choices: Any,
+) -> Model:
+    """Train on a dataset's masks, eyes and poses. Calling it again the same way resumes.
+
+    `choices` are the fields of `SliceOptions`. `start_from` is a model to fine-tune, or "shipped".
+    """
+    folder, scans, options = Path(output), find_dataset(dataset), SliceOptions(**choices)
+    base = None if start_from is None else open_brain_model(start_from, "slices")
+    if base and (options.variant or options.width or options.tasks != TASKS):
+        raise UsageError("--from keeps that model's network. Leave out --variant, --width and --task.")
+    record = {name: str(value) for name, value in asdict(options).items()}
+    work = claim(folder, scans, record | {"from": base and base.sha256})
+    network = start_network(NETWORK, options.design(), base, options.seed)
+    with one_thread():
+        examples = brain_cache.prepare_examples(scans, work / "examples", options.segment, progress)
+        real = _real_images(options)
+        state = loop.fit(
+            network,
+            partial(slice_batch, examples, real, network.design),
+            partial(slice_loss, network.design.tasks, options.paper),
+            options.schedule(len(scans), _FINE_TUNING if base else 1),
+            work / f"{NETWORK}.safetensors",
+            partial(progress, NETWORK),
+        )
+    history = [
+        *(base.description.training_data if base else ()),
+        TrainingData(kind=data_kind(scans), scans=len(scans), seed=options.seed),
+    ]
+    if images := sum(len(pictures) for pictures, _ in real):
+        history.append(TrainingData(kind="real", scans=images, seed=options.seed))
+    settings = {"eye_angle_deg": _eye_angle_deg(scans, base), "preset": options.preset}
+    model = write_model(folder, model_task("slices"), {NETWORK: (network, state)}, history, settings=settings)
+    shutil.rmtree(work, ignore_errors=True)
+    return model
+
+
+def _real_images(options: SliceOptions) -> Mix:
+    """The skulls of the second set are model-labelled, by the shipped head model."""
+    drawn = real_pictures(public_sets.hc18(Path(options.hc18), held_out=False)) if options.hc18 else []
+    brains, bodies = [], []
+    for picture in real_pictures(
+        public_sets.fetal_planes(Path(options.fetal_planes), held_out=False) if options.fetal_planes else []
+    ):
+        model = open_head_model(None)
+        if not picture.is_head:
+            bodies.append(picture)
+        elif (guess := search.locate(model, picture.image)) and (
+            found := search.trace(model, picture.image, guess)
+        ):
+            brains.append(replace(picture, skull=found.skull))
+    early = [one for one in drawn if one.skull and one.skull.circumference_mm < growth.hc_mm(14)]
+    return [(drawn, 3), (brains, 1), (bodies, 1), (early, options.early_heads)]
+
+
+def _eye_angle_deg(scans: list[LabelledScan], base: Model | None) -> float:
+    angles = [
+        eye_angle_deg(transforms.apply(np.array(truth.scan_to_brain), eye))
+        for truth in (scan.truth() for scan in scans)
+        for eye in (truth.scan_to_brain and truth.eyes_mm) or ()
+    ]
+    if angles:
+        return round(float(np.mean(angles)), 2)
+    return base.description.settings["eye_angle_deg"] if base else USUAL_EYE_DEG
