@@ -3,7 +3,6 @@
 It runs `head`, whose scans are the cheapest, so the runner's own share shows most. Use an idle machine.
 """
 
-import os
 import tempfile
 import time
 from pathlib import Path
@@ -17,11 +16,11 @@ from tests.phantoms import PIXEL_MM, head_image
 
 def study(folder: Path, count: int) -> Path:
     folder.mkdir()
+    heads = [head_image(number, number / 30) for number in range(20)]
     for number in range(count):
-        if number < 20:
-            Image.fromarray(head_image(number, number / 30)).save(folder / f"{number}.png")
-        else:
-            os.link(folder / f"{number % 20}.png", folder / f"{number}.png")
+        pixels = heads[number % 20].copy()
+        pixels[0, :2] = divmod(number, 256)  # Copies of a file would share a row.
+        Image.fromarray(pixels).save(folder / f"{number}.png", compress_level=1)
     return folder
 
 

@@ -30,7 +30,7 @@ SIDES = (96, 208, 512)
 def as_cube(dataset: Path, side: int, folder: Path) -> Path:
     """A dataset's first scan and label, resampled to fill a cube of voxels."""
     case = find_dataset(dataset)[0]
-    scan = sonofetal.load(case.image)
+    scan = sonofetal.load(case.path)
     grid = scan.grid.resized((side,) * 3)
     sonofetal.save(
         sonofetal.Volume(resample(scan, grid).array.astype(np.uint8), grid), folder / "imagesTr/a.nii.gz"

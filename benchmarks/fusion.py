@@ -83,7 +83,7 @@ def run_peer(python, task, scan, atlases, mask=None):
 def load_atlases(dataset):
     atlases = []
     for case in find_dataset(dataset):
-        image = sonofetal.load(case.image)
+        image = sonofetal.load(case.path)
         atlases.append(Atlas(case.case, image, sonofetal.load_mask(case.label, image.grid, "all")))
     return atlases
 

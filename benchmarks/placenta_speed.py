@@ -24,11 +24,11 @@ if __name__ == "__main__":
             (case,) = find_dataset(
                 sonofetal.simulate_placenta(scratch / str(voxels), 1, seed=104, voxels=voxels)
             )
-            scan, truth = sonofetal.load(case.image), sonofetal.load(case.label).array
+            scan, truth = sonofetal.load(case.path), sonofetal.load(case.label).array
             found = sonofetal.segment_placenta(scan, model)
             warm = cpu_seconds(partial(sonofetal.segment_placenta, scan, model), warm_up=False)
             cold, megabytes = command_cost(
-                "placenta", case.image, "-o", scratch / f"out{voxels}", "--model", model.folder
+                "placenta", case.path, "-o", scratch / f"out{voxels}", "--model", model.folder
             )
             dice = overlap(found.mask.array, truth)["dice"]
             print(

@@ -58,7 +58,7 @@ def real(template: Volume, model: Model) -> None:
 def simulated(labels: Path, work: Path, model: Model) -> None:
     make = partial(sonofetal.simulate_brain, anatomy=label_maps(labels, held_out=True), voxels=128)
     axial, summaries = make(work / "axial", 100, seed=5, protocol=True), {}
-    scans = [sonofetal.load(case.image) for case in find_dataset(axial)[:10]]
+    scans = [sonofetal.load(case.path) for case in find_dataset(axial)[:10]]
     for method, one in (("slices", model), ("volume", None)):
         sonofetal.run_brain(axial, work / method, method=method, model=one, voxel_mm=3)
         align = partial(sonofetal.align_brain, method=method, model=one)
@@ -74,7 +74,7 @@ def simulated(labels: Path, work: Path, model: Model) -> None:
     for case in find_dataset(make(work / "any", 80, seed=6, headless_share=0.15)):
         truth = case.truth()
         found = verdict(
-            sonofetal.load(case.image), np.array(truth.scan_to_brain or np.eye(4))[:3, :3].T, model
+            sonofetal.load(case.path), np.array(truth.scan_to_brain or np.eye(4))[:3, :3].T, model
         )
         verdicts[f"no head, {found.split()[-1]}" if truth.headless else found] += 1
     print(f"simulated, any pose: {dict(verdicts)}")
@@ -90,9 +90,7 @@ def perfect_labels(dataset: Path, model: Model) -> None:
         pose, matrix = true_pose(mask, truth), np.array(truth.scan_to_brain)
         grid = stacks.dense_grid(Pose(np.eye(3)[:, [2, 0, 1]], pose.centre_mm, pose.size_mm), -0.75, 0.75)
         stack = derive_labels(grid, mask, pose, truth.eyes)
-        grey = stacks.cut_slices(
-            stacks.standardise(sonofetal.load(case.image)), model.designs["slices"], grid
-        )
+        grey = stacks.cut_slices(stacks.standardise(sonofetal.load(case.path)), model.designs["slices"], grid)
         solve = partial(factors.solve, stack, grey, Volume(stack.answers["skull"] > 0.5, grid))
         angles = (
             factors.eye_angle_deg(transforms.apply(matrix, truth.eyes[0])),

@@ -15,7 +15,8 @@ import torch
 import sonofetal
 from sonofetal import Model
 from sonofetal.cli.console import progress_bars
-from sonofetal.datasets.labelled import LabelledScan, find_dataset
+from sonofetal.datasets.labelled import find_dataset
+from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.geometry.filters import one_thread
 from sonofetal.progress import silent
 from sonofetal.training.brain.cache import prepare_examples
@@ -32,7 +33,7 @@ def label_maps(folder: Path, *, held_out: bool) -> list[Path]:
     return [path for path in paths if (int(path.name[4:6]) in HELD_OUT[path.parent.name]) == held_out]
 
 
-def halfway(first: Model, second: Model, scans: list[LabelledScan], output: Path) -> Model:
+def halfway(first: Model, second: Model, scans: list[ScanRef], output: Path) -> Model:
     """`second`, with its refiner's weights halfway back to those of `first`.
 
     The longer training fits the simulator more closely, and lets grey levels sway the mask of a real brain.

@@ -16,6 +16,7 @@ from scipy import ndimage
 import sonofetal
 from sonofetal import Grid, ModelError, ScanError, Volume, align_brain, load
 from sonofetal.datasets.labelled import find_dataset
+from sonofetal.datasets.scan_ref import Annotation
 from sonofetal.geometry import filters, transforms
 from sonofetal.geometry.resample import coarsen, resample
 from sonofetal.models.runtime import SHIPPED
@@ -23,7 +24,7 @@ from sonofetal.models.runtime import SHIPPED
 
 @pytest.fixture(scope="module")
 def scan(heads):
-    return load(find_dataset(heads)[0].image)
+    return load(find_dataset(heads)[0].path)
 
 
 @pytest.fixture(scope="module")
@@ -64,9 +65,9 @@ def test_the_head_is_measured_on_the_standard_plane(tmp_path, table):
 
 def test_a_result_used_as_a_pose_file_gives_no_true_measurements(results, heads):
     scan = find_dataset(heads)[0]
-    truth = replace(scan, pose=results / scan.case / "result.json").truth()
+    truth = replace(scan, annotation=Annotation(scan.label, results / scan.case / "result.json")).truth()
     assert transforms.angle_deg(np.array(truth.scan_to_brain), np.array(scan.truth().scan_to_brain)) < 8
-    assert (truth.hc_mm, truth.planes, truth.age_weeks) == (None, None, None)
+    assert (truth.size("hc_mm"), truth.planes, truth.age_weeks) == (None, None, None)
 
 
 def test_a_standard_plane_is_cut_where_its_equation_says(brain):
@@ -119,14 +120,14 @@ def test_the_files_agree_with_each_other_in_other_programs(results, heads):
     case = find_dataset(heads)[0]
     folder = results / case.case
     record, mask = json.loads((folder / "result.json").read_text()), nib.load(folder / "brain_mask.nii.gz")
-    assert mask.affine == pytest.approx(nib.load(case.image).affine)
+    assert mask.affine == pytest.approx(nib.load(case.path).affine)
     assert mask.get_fdata().sum() * np.prod(mask.header.get_zooms()) / 1000 == pytest.approx(
         record["icv_ml"], abs=0.01
     )
     aligned = sitk.ReadImage(folder / "aligned.nii.gz", sitk.sitkFloat32)
     # This is what Slicer does when the transform file is applied to the scan.
     applied = sitk.Resample(
-        sitk.ReadImage(case.image, sitk.sitkFloat32),
+        sitk.ReadImage(case.path, sitk.sitkFloat32),
         aligned,
         sitk.ReadTransform(folder / "scan_to_brain.tfm"),
     )

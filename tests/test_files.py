@@ -76,7 +76,7 @@ def test_voxel_size_is_never_guessed(tmp_path, oblique):
     text = b"NDims = 3\nDimSize = 9 12 16\nElementType = MET_UCHAR\nElementDataFile = LOCAL\n"
     (tmp_path / "a.mha").write_bytes(text + oblique.array.tobytes())
     for path in tmp_path.iterdir():
-        with pytest.raises(ScanError, match="--spacing"):
+        with pytest.raises(ScanError, match="`spacing_mm=`"):
             load(path)
         given = load(path, spacing_mm=SPACING)
         assert given.grid.spacing_mm == pytest.approx(SPACING)
@@ -164,7 +164,7 @@ def test_other_files_are_named_for_what_they_are(tmp_path, name, content, messag
 def test_wrong_calls(tmp_path, oblique):
     with pytest.raises(UsageError, match="format"):
         save(oblique, tmp_path / "a.png")
-    with pytest.raises(UsageError, match="--spacing"):
+    with pytest.raises(UsageError, match="`spacing_mm=`"):
         load(tmp_path / "a.nii", spacing_mm=(1, -1, 1))
     with pytest.raises(ScanError, match="no such file"):
         load(tmp_path / "a.nii")

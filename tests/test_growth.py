@@ -3,8 +3,7 @@
 import pytest
 
 from sonofetal import UsageError, growth
-from sonofetal.commands.growth_columns import with_ages
-from sonofetal.datasets.cells import parse_age
+from sonofetal.datasets.cells import parse_age, with_ages
 from sonofetal.datasets.scan_list import find_scans
 
 # INTERGROWTH-21st's published -2 SD, median and +2 SD of HC, BPD and OFD.

@@ -18,10 +18,10 @@ from PIL import Image
 import sonofetal
 from sonofetal import UsageError
 from sonofetal.datasets.scan_list import find_scans
-from sonofetal.io.reading import ReadOptions
+from sonofetal.pipelines import convert
 from sonofetal.progress import silent
 from sonofetal.runner import workers
-from sonofetal.runner.job import Job, Outcome, Scans
+from sonofetal.runner.job import Job
 from sonofetal.runner.run import run
 
 COUNT = 24
@@ -112,16 +112,15 @@ def test_a_full_disk_gets_a_clear_error_and_loses_nothing(study):
 
 
 def test_a_scan_that_kills_its_worker_costs_one_row(tmp_path, oblique):
-    def process(scan, given, folder):
+    def predict(ref, scan):
         if not scan.array.any():
             os.kill(os.getpid(), signal.SIGKILL)
-        return Outcome({})
+        return convert.predict(ref, scan)
 
-    for name in "abcd":
-        sonofetal.save(
-            sonofetal.Volume(oblique.array * np.uint8(name != "b"), oblique.grid), tmp_path / f"in/{name}.nii"
-        )
-    job = Job("test", {}, Scans(ReadOptions()), process, {})
+    for name, factor in {"a": 1, "b": 0, "c": 3, "d": 5}.items():
+        scan = sonofetal.Volume(oblique.array * np.uint8(factor), oblique.grid)
+        sonofetal.save(scan, tmp_path / f"in/{name}.nii")
+    job = Job("test", convert.PIPELINE, predict)
     results = run(job, find_scans(tmp_path / "in"), tmp_path / "out", 2, None, silent)
     assert [result.status for result in results] == ["ok", "refused", "ok", "ok"]
     assert "b.nii: its worker died" in results[1].reason

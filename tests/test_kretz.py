@@ -87,7 +87,7 @@ def test_cartesian_exports_need_one_voxel_size(read):
     assert scan.grid.spacing_mm == pytest.approx([0.8] * 3)
     conflict = records | size | {(0xC100, 1): struct.pack("<d", 0.0005)}
     for doubtful in (records, conflict):
-        with pytest.raises(ScanError, match="--spacing"):
+        with pytest.raises(ScanError, match="`spacing_mm=`"):
             read(doubtful)
     assert read(conflict, spacing_mm=0.5).grid.spacing_mm == pytest.approx([0.5] * 3)
 

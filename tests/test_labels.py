@@ -52,7 +52,7 @@ def test_cropped_slicer_layers_by_name(tmp_path, mask, old):
 
 def test_plain_labels_by_value_or_by_itk_snap_name(tmp_path, mask):
     save(Volume(np.where(mask.array, 12, 3).astype(np.int16), mask.grid), path := tmp_path / "a.nii.gz")
-    with pytest.raises(ScanError, match="--segment"):
+    with pytest.raises(ScanError, match="`segment=`"):
         load_mask(path, mask.grid)
     assert np.array_equal(load_mask(path, mask.grid, "12").array, mask.array)
     assert load_mask(path, mask.grid, "all").array.all()

@@ -62,7 +62,7 @@ def test_case_names_are_unique_and_notes_are_skipped(tmp_path):
         "notes.txt",
         "results.csv.nii",
     )
-    names = [case.name for case in find_scans([tmp_path, tmp_path / "b/x.nii"])]
+    names = [scan.case for scan in find_scans([tmp_path, tmp_path / "b/x.nii"])]
     assert names == ["2024.01.05", "results.csv_2", "a_scan", "b_SCAN", "x", "x_2"]
 
 
@@ -75,7 +75,7 @@ def test_decathlon_and_nnunet_names_pair_up(tmp_path):
         "labelsTr/b.seg.nrrd",
         "imagesTr/._b.vol",
     )
-    assert [(scan.image.name, scan.label.name) for scan in find_dataset(tmp_path)] == [
+    assert [(scan.path.name, scan.label.name) for scan in find_dataset(tmp_path)] == [
         ("a_0000.nii.gz", "a.nii.gz"),
         ("b.vol", "b.seg.nrrd"),
     ]

@@ -28,7 +28,7 @@ from sonofetal.training.placenta.second_tier import HeldOut, as_arrays, fit_fore
 
 @pytest.fixture(scope="module")
 def scan(placentas):
-    return load(find_dataset(placentas)[0].image)
+    return load(find_dataset(placentas)[0].path)
 
 
 @pytest.fixture(scope="module")
@@ -84,7 +84,7 @@ def test_the_beam_is_found_from_the_cone_in_any_axis_order(scan, found, symmetry
 
 
 def test_an_image_that_fills_its_box_has_no_cone(blobs):
-    assert beam_turn(prepare(load(find_dataset(blobs)[0].image)), None) is None
+    assert beam_turn(prepare(load(find_dataset(blobs)[0].path)), None) is None
 
 
 def test_reasons_for_review(scan, found):
@@ -178,7 +178,7 @@ def test_training_on_another_structure(blobs, tmp_path, cli, preset, steps):
         b"Private" in path.read_bytes() or "Private" in path.name for path in tmp_path.rglob("*.*")
     )
     assert json.loads((tmp_path / "model.json").read_text())["scores"]["real_held_out_dice_forest"] > 0.85
-    result = segment_placenta(find_dataset(blobs)[0].image, tmp_path)
+    result = segment_placenta(find_dataset(blobs)[0].path, tmp_path)
     assert overlap(result.mask.array, load(find_dataset(blobs)[0].label).array)["dice"] > 0.85
     assert result.site is None
     # The paper's network has no skips, and after so few steps it still disagrees with fusion.
@@ -189,7 +189,7 @@ def test_fine_tuning_the_starter_gives_a_model_of_ones_own(placentas, tmp_path):
     data = sonofetal.simulate_placenta(tmp_path / "data", 4, seed=904, voxels=80)
     model = sonofetal.train_placenta(data, tmp_path / "model", start_from="starter", steps=4)
     scan = find_dataset(placentas)[0]
-    result = segment_placenta(scan.image, model)
+    result = segment_placenta(scan.path, model)
     assert overlap(result.mask.array, load(scan.label).array)["dice"] > 0.8
     assert "starter_model" not in result.flags
 
@@ -217,7 +217,7 @@ def test_a_refused_scan_counts_as_zero_in_the_summary():
 def test_unusable_datasets_are_explained(blobs, placentas, tmp_path):
     with pytest.raises(UsageError, match="too few scans"):
         sonofetal.train_placenta(placentas, tmp_path / "a")
-    with pytest.raises(UsageError, match="--segment"):
+    with pytest.raises(UsageError, match="`segment=`"):
         sonofetal.train_placenta(blobs, tmp_path / "b")
     first, second, *_ = find_dataset(shutil.copytree(blobs, tmp_path / "data"))
     label = load(first.label)
@@ -229,7 +229,7 @@ def test_unusable_datasets_are_explained(blobs, placentas, tmp_path):
 
 def test_the_fuse_command_keeps_label_values_and_leaves_the_scan_out_of_its_atlases(blobs, tmp_path, cli):
     scan = find_dataset(blobs)[3]
-    assert cli("fuse", scan.image, "--atlases", blobs, "-o", tmp_path)[0] == 0
+    assert cli("fuse", scan.path, "--atlases", blobs, "-o", tmp_path)[0] == 0
     labels, record = (
         load(tmp_path / scan.case / "mask.nii.gz"),
         json.loads((tmp_path / scan.case / "result.json").read_text()),

@@ -92,7 +92,8 @@ def test_decisions_by_keyboard_survive_a_reload_and_export(study, opened, table)
         page.click("#export")
     exported, ours = table(download.value.path()), {row["case"]: row for row in table(study / "results.csv")}
     assert [row.pop("decision") for row in exported] == ["reject", "", "accept", ""]
-    assert {row["case"]: row for row in exported} == ours
+    assert [row.pop("decision_note") for row in exported] == [""] * 4
+    assert {row["case"]: row | {"decision": ""} for row in exported} == ours
     assert ours["'=1+2"]["'@note"] == NOTE
 
 

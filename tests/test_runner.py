@@ -1,7 +1,5 @@
 """What every command that runs over many scans promises; `convert` is the quickest to show it."""
 
-import shutil
-
 import pytest
 
 import sonofetal
@@ -40,8 +38,8 @@ def test_a_second_run_redoes_only_what_changed(scans, tmp_path, oblique):
     assert (out / "b/my notes.txt").exists()
 
 
-def test_earlier_results_and_inputs_are_never_replaced(scans, tmp_path, cli, table):
-    shutil.copytree(scans, scans / "a")
+def test_earlier_results_and_inputs_are_never_replaced(scans, tmp_path, cli, table, oblique):
+    save(Volume(oblique.array // 2, oblique.grid), scans / "a/a.nii.gz")
     assert cli("convert", scans / "a.nii.gz", "-o", scans)[0] == 0
     assert cli("convert", scans / "a/a.nii.gz", "-o", scans)[0] == 0
     assert [(row["case"], row["source"]) for row in table(scans / "results.csv")] == [

@@ -50,7 +50,7 @@ def test_a_faint_skull_is_darker_against_the_brain(tmp_path):
         folder = tmp_path / str(len(contrasts))
         contrasts.append(0)
         for scan in find_dataset(sonofetal.simulate_brain(folder, 3, voxels=64, faint_share=faint_share)):
-            grey, inside = load(scan.image).array, load(scan.label).array > 0
+            grey, inside = load(scan.path).array, load(scan.label).array > 0
             contrasts[-1] += grey[ndimage.binary_dilation(inside) & ~inside].mean() / grey[inside].mean()
     assert contrasts[1] < 0.9 * contrasts[0]
 
@@ -88,4 +88,4 @@ def test_a_repeat_scan_shows_the_same_placenta_differently(placentas):
         assert load(scan.label).occupied_ml() == pytest.approx(float(scan.cells["placenta_ml"]), rel=0.015)
         assert 30 <= float(scan.cells["placenta_ml"]) <= 150
     assert scans[0].woman == scans[1].woman != scans[2].woman
-    assert not load(scans[0].image).grid.matches(load(scans[1].image).grid)
+    assert not load(scans[0].path).grid.matches(load(scans[1].path).grid)

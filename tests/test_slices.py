@@ -189,7 +189,7 @@ def test_the_shipped_model_aligns_axial_scans_and_reports_its_factors(axial, tmp
 
 
 def test_array_order_does_not_matter_but_a_head_at_45_degrees_is_not_ok(axial):
-    scan = load(find_dataset(axial)[0].image)
+    scan = load(find_dataset(axial)[0].path)
     first, second = (
         align_brain(one, method="slices") for one in (scan, scan.turned(transforms.CUBE_SYMMETRIES[37]))
     )
@@ -200,7 +200,7 @@ def test_array_order_does_not_matter_but_a_head_at_45_degrees_is_not_ok(axial):
     assert align_brain(oblique, method="slices").status == "review"
     with pytest.raises(ScanError, match="no fetal head"):
         align_brain(Volume(np.random.default_rng(0).random(scan.grid.shape), scan.grid), method="slices")
-    with pytest.raises(ModelError, match="--method"):
+    with pytest.raises(ModelError, match="`method=`"):
         align_brain(scan, model=SHIPPED / "brain-slices")
 
 
@@ -225,4 +225,4 @@ def test_a_single_task_of_the_papers_network_trains_but_cannot_align(axial, tmp_
     assert cli("train", "brain", axial, "-o", tmp_path / "model", "--method", "slices", *options)[0] == 0
     assert sonofetal.Model(tmp_path / "model").designs["slices"].widths == (8, 8, 8, 16)
     with pytest.raises(ModelError, match="five tasks"):
-        align_brain(find_dataset(axial)[0].image, method="slices", model=tmp_path / "model")
+        align_brain(find_dataset(axial)[0].path, method="slices", model=tmp_path / "model")

@@ -22,6 +22,7 @@ def add(folder, case, grey, **fields):
         "source": "",
         "fingerprint": "",
         "versions": {},
+        "files": ["aligned.nii.gz"],
     }
     record |= {
         "aligned_voxel_mm": 3,

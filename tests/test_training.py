@@ -94,9 +94,9 @@ def test_fine_tuning_writes_a_model_that_still_aligns(heads, tmp_path, cli, monk
     model, scan = sonofetal.Model(tmp_path / "model"), find_dataset(heads)[0]
     before = sonofetal.Model(SHIPPED / "brain").description.training_data
     assert [data.scans for data in model.description.training_data] == [*(data.scans for data in before), 3]
-    found = sonofetal.align_brain(scan.image, model=model)
+    found = sonofetal.align_brain(scan.path, model=model)
     assert transforms.angle_deg(found.scan_to_brain, np.array(scan.truth().scan_to_brain)) < 8
-    assert found.model_sha256 != sonofetal.align_brain(scan.image).model_sha256
+    assert found.model_sha256 != sonofetal.align_brain(scan.path).model_sha256
     assert "finished model" in cli(*command)[1]
     # Its 8-bit copies, which are what runs, answer as their originals do.
     pose, original = (

@@ -2,10 +2,13 @@
 
 import numpy as np
 
+from sonofetal.anatomy import size_mm
 from sonofetal.brain.search import Finding
+from sonofetal.flags import Flag
 from sonofetal.geometry import Volume
-from sonofetal.geometry.masks import within_hull
-from sonofetal.geometry.resample import resample_labels
+from sonofetal.geometry.masks import edge_share, within_hull
+from sonofetal.geometry.prepare import prepare
+from sonofetal.geometry.resample import coarsen, resample, resample_labels
 
 MIN_HEAD_PROBABILITY, SURE_HEAD_PROBABILITY = 0.95, 0.998
 """High, because the search ends at whatever in a scan looks most like a head."""
@@ -16,6 +19,12 @@ MAX_SOFTNESS = 0.06
 MAX_UNSEEN_SHARE = 0.01
 ICV_RANGE_ML = (8.0, 650.0)
 """From a small head at 14 weeks to a large one at term."""
+MAX_EDGE_SHARE = 0.05
+POSE_FLAGS = ("uncertain_pose", "outside_protocol", "no_falx", "no_eye", "doubtful_eye")
+MASK_FLAGS = ("uncertain_mask", "cut_off", "implausible_size")
+"""What a model says of its own pose and of its own mask, which a correction of either ends."""
+_LIT = 1e-4
+_VOXELS_ACROSS = 48
 
 
 def is_head(finding: Finding) -> bool:
@@ -28,14 +37,14 @@ def confidence(finding: Finding) -> float:
     return finding.confidence / (1 + (finding.look.opinion.error_deg / (2 * MAX_EXPECTED_ERROR_DEG)) ** 2)
 
 
-def model_doubts(finding: Finding) -> dict[str, str]:
-    """A reason under each flag that applies."""
-    found = {}
+def model_flags(finding: Finding) -> list[Flag]:
+    flags = []
     if _pose_is_uncertain(finding) or finding.head < SURE_HEAD_PROBABILITY:
-        found["uncertain_pose"] = "the pose is uncertain; check the aligned planes"
+        flags.append(Flag.review("uncertain_pose", "the pose is uncertain; check the aligned planes"))
     if _mask_is_uncertain(finding):
-        found["uncertain_mask"] = "the skull is hard to see, so the volume may be off; check the outline"
-    return found
+        reason = "the skull is hard to see, so the volume may be off; check the outline"
+        flags.append(Flag.review("uncertain_mask", reason))
+    return flags
 
 
 def _pose_is_uncertain(finding: Finding) -> bool:
@@ -47,23 +56,44 @@ def _mask_is_uncertain(finding: Finding) -> bool:
     return bool(np.sum(brain * (1 - brain)) > MAX_SOFTNESS * brain.sum())
 
 
-def mask_doubts(brain: Volume, grey: Volume, field_of_view: Volume | None) -> dict[str, str]:
-    """The same for a boolean mask, on one grid with the grey around it."""
-    found, icv_ml = {}, brain.occupied_ml()
-    if (unseen := unseen_share(brain, grey, field_of_view)) > MAX_UNSEEN_SHARE:
-        found["cut_off"] = (
-            f"the head is cut off by the field of view (about {unseen:.0%} of the brain is outside)"
-        )
-    if not ICV_RANGE_ML[0] <= icv_ml <= ICV_RANGE_ML[1]:
-        found["implausible_size"] = (
-            f"no fetus of 14-42 weeks has a brain of this size ({icv_ml:.3g} mL); check the voxel size"
-        )
-    return found
+def predicted_mask_flags(brain: Volume, grey: Volume, field_of_view: Volume | None) -> list[Flag]:
+    """For a boolean mask on one grid with the grey around it. A model's mask goes on beyond the scan."""
+    flags = []
+    unseen = unseen_share(brain, grey, field_of_view)
+    if unseen > MAX_UNSEEN_SHARE:
+        flags.append(_cut_off(f"about {unseen:.0%} of the brain is outside"))
+    return flags + _size_flags(brain.occupied_ml())
+
+
+def drawn_mask_flags(scan: Volume, mask: Volume) -> list[Flag]:
+    """For a mask on the scan's grid. A person's mask stops where the scan does, so its edge tells."""
+    icv_ml = mask.occupied_ml()
+    if scan.field_of_view:
+        seen = coarsen(scan.field_of_view, size_mm(icv_ml) / _VOXELS_ACROSS)
+        seen = Volume(seen.array > 0.5, seen.grid)
+    else:
+        grey = coarsen(prepare(scan), size_mm(icv_ml) / _VOXELS_ACROSS)
+        seen = Volume(within_hull(grey.array > _LIT), grey.grid)
+    brain = Volume(resample(mask.cropped(mask.occupied_box(1)), seen.grid).array > 0.5, seen.grid)
+    share = edge_share(brain, seen.array, depth=1)
+    flags = [_cut_off(f"{share:.0%} of the mask's surface is at the edge")] if share > MAX_EDGE_SHARE else []
+    return flags + _size_flags(icv_ml)
+
+
+def _cut_off(detail: str) -> Flag:
+    return Flag.review("cut_off", f"the head is cut off by the field of view ({detail})")
+
+
+def _size_flags(icv_ml: float) -> list[Flag]:
+    if ICV_RANGE_ML[0] <= icv_ml <= ICV_RANGE_ML[1]:
+        return []
+    reason = f"no fetus of 14-42 weeks has a brain of this size ({icv_ml:.3g} mL); check the voxel size"
+    return [Flag.review("implausible_size", reason)]
 
 
 def unseen_share(brain: Volume, grey: Volume, field_of_view: Volume | None) -> float:
     """The share of a mask outside the field of view. `brain` and `grey` are on one grid."""
     if field_of_view:
         return float(np.mean(~resample_labels(field_of_view, brain.grid).array[brain.array]))
-    lit = grey.array > 1e-4
+    lit = grey.array > _LIT
     return 0.0 if lit[brain.array].all() else float(np.mean(~within_hull(lit)[brain.array]))

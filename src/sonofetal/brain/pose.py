@@ -40,6 +40,13 @@ class Pose:
             axes[:, 0] *= np.sign(np.linalg.det(axes))
         return cls(axes, centre, size_mm(weights.sum() * mask.grid.voxel_ml))
 
+    @classmethod
+    def centred(cls, mask: Volume, scan_to_brain: np.ndarray) -> Pose:
+        """Turned as a matrix says, with the centroid and size of a mask that is not empty."""
+        return cls.of_mask(
+            mask.cropped(mask.occupied_box()), transforms.nearest_rotation(scan_to_brain[:3, :3].T)
+        )
+
     @property
     def unit_to_scan(self) -> np.ndarray:
         """From the canonical frame, in units of brain size, to the scan's millimetres."""

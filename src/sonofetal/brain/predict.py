@@ -13,18 +13,34 @@ from sonofetal.geometry import Volume, filters
 from sonofetal.geometry.masks import confined, main_regions, mask_on
 from sonofetal.geometry.prepare import prepare
 from sonofetal.io.loadsave import FilePath, load, naming
+from sonofetal.keywords import checks_keywords
 from sonofetal.models.runtime import SHIPPED, Model, open_model
 
 _MODEL_TASKS = {"volume": "brain", "slices": "brain-slices"}
 
 
+@checks_keywords
 def align_brain(
-    scan: Volume | FilePath, *, method: str = "volume", model: Model | FilePath | None = None
+    scan: Volume | FilePath, method: str = "volume", model: Model | FilePath | None = None
 ) -> BrainAlignment:
     """Extract the fetal brain from a scan, and align it to the canonical frame.
 
-    The "volume" method takes any pose; "slices" needs the head imaged axially. `model` defaults to the
-    method's shipped one. Raises `ScanError` where the command would say `refused`.
+    Parameters
+    ----------
+    scan : Volume or path
+    method : {"volume", "slices"}
+        "volume" takes any pose; "slices" needs the head imaged axially.
+    model : Model or path, optional
+        In place of the method's shipped one.
+
+    Raises
+    ------
+    ScanError
+        Where the command would say `refused`.
+
+    Examples
+    --------
+    >>> align_brain("scan.vol").icv_ml  # doctest: +SKIP
     """
     opened = open_brain_model(model, method)
     if not isinstance(scan, Volume):
@@ -50,25 +66,28 @@ def open_brain_model(model: Model | FilePath | None, method: str = "volume") -> 
 
 def _by_volume(scan: Volume, model: Model) -> BrainAlignment:
     finding = find_brain(Networks(model, prepare(scan)))
-    brain = finding and main_regions(finding.look.probability)
-    if not finding or not brain or not checks.is_head(finding):
+    if finding is None or not checks.is_head(finding):
+        raise _no_head()
+    brain = main_regions(finding.look.probability)
+    if brain is None:
         raise _no_head()
     probability = confined(finding.look.probability, brain, fill=True)
     mask = _mask(scan, probability)
     pose = Pose.of_mask(Volume(probability.array > 0.5, probability.grid), finding.look.opinion.pose.axes)
-    doubts = checks.model_doubts(finding) | checks.mask_doubts(brain, finding.look.grey, scan.field_of_view)
-    return BrainAlignment.of(scan, mask, pose.scan_to_brain, checks.confidence(finding), doubts, model.sha256)
+    flags = checks.model_flags(finding)
+    flags += checks.predicted_mask_flags(brain, finding.look.grey, scan.field_of_view)
+    return BrainAlignment.of(scan, mask, pose.scan_to_brain, checks.confidence(finding), flags, model.sha256)
 
 
 def _by_slices(scan: Volume, model: Model) -> BrainAlignment:
-    if (finding := find_by_slices(model, scan)) is None:
+    finding = find_by_slices(model, scan)
+    if finding is None:
         raise _no_head()
-    mask, brain = _mask(scan, finding.probability), _mask(finding.grey, finding.probability)
-    doubts = finding.doubts | checks.mask_doubts(
-        Volume(brain.array > 0, brain.grid), finding.grey, scan.field_of_view
-    )
+    mask = _mask(scan, finding.probability)
+    brain = Volume(_mask(finding.grey, finding.probability).array > 0, finding.grey.grid)
+    flags = finding.flags + checks.predicted_mask_flags(brain, finding.grey, scan.field_of_view)
     scan_to_brain = finding.factors.scan_to_brain
-    return BrainAlignment.of(scan, mask, scan_to_brain, finding.confidence, doubts, model.sha256, finding)
+    return BrainAlignment.of(scan, mask, scan_to_brain, finding.confidence, flags, model.sha256, finding)
 
 
 def _mask(scan: Volume, probability: Volume) -> Volume:

@@ -1,5 +1,6 @@
 """What aligning a brain gives."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import numpy as np
 from sonofetal import anatomy
 from sonofetal.brain.slices.search import SliceFinding
 from sonofetal.errors import UsageError
-from sonofetal.flags import Doubted
+from sonofetal.flags import Flag, Flagged
 from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.geometry.resample import resample_into
 
@@ -17,7 +18,7 @@ VOXEL_RANGE_MM = (0.2, 5.0)
 
 
 @dataclass(frozen=True, eq=False)
-class BrainAlignment(Doubted):
+class BrainAlignment(Flagged):
     """A brain found in a scan. The fetus's left and right are unverified: headers do not settle them."""
 
     scan: Volume
@@ -29,8 +30,7 @@ class BrainAlignment(Doubted):
     """The volume of `mask`."""
     confidence: float
     """0 to 1: it falls as the model doubts the pose."""
-    flags: tuple[str, ...]
-    doubts: tuple[str, ...]
+    raised_flags: tuple[Flag, ...]
     model_sha256: str
     slices: SliceFinding | None = None
     """From the slice method: its answers for each slice, the four factors and the eye."""
@@ -42,15 +42,13 @@ class BrainAlignment(Doubted):
         mask: Volume,
         scan_to_brain: np.ndarray,
         confidence: float,
-        doubts: dict[str, str],
+        flags: Sequence[Flag],
         model_sha256: str,
         slices: SliceFinding | None = None,
     ) -> "BrainAlignment":
-        """`doubts` are reasons by flag; the scan's own are added."""
-        flags, reasons = (*scan.flags, *doubts), (*scan.doubts, *doubts.values())
-        return cls(
-            scan, mask, scan_to_brain, mask.occupied_ml(), confidence, flags, reasons, model_sha256, slices
-        )
+        """The scan's own flags are added to `flags`."""
+        raised = (*scan.raised_flags, *flags)
+        return cls(scan, mask, scan_to_brain, mask.occupied_ml(), confidence, raised, model_sha256, slices)
 
     @property
     def planes(self) -> dict[str, np.ndarray]:
@@ -68,7 +66,7 @@ class BrainAlignment(Doubted):
         """The factor that would bring this brain to the reference volume."""
         return anatomy.size_mm(anatomy.REFERENCE_ICV_ML) / self.size_mm
 
-    def aligned(self, voxel_mm: float = 0.6, *, scale: bool = False) -> Volume:
+    def aligned(self, voxel_mm: float = 0.6, scale: bool = False) -> Volume:
         """The scan in the canonical frame, by one trilinear resampling, with its own grey values and type.
 
         `scale` removes size, so that every brain has the reference volume.
@@ -93,6 +91,7 @@ def aligned_grid(voxel_mm: float) -> Grid:
     """
     if not VOXEL_RANGE_MM[0] <= voxel_mm <= VOXEL_RANGE_MM[1]:
         raise UsageError(
-            f"the aligned voxel must be {VOXEL_RANGE_MM[0]} to {VOXEL_RANGE_MM[1]} mm; got {voxel_mm}"
+            f"the aligned voxel, `voxel_mm=`, must be {VOXEL_RANGE_MM[0]} to {VOXEL_RANGE_MM[1]} mm; "
+            f"got {voxel_mm}"
         )
     return Grid.centred([2 * round(side / voxel_mm / 2) + 1 for side in ALIGNED_FIELD_MM], voxel_mm)

@@ -6,7 +6,7 @@ from typing import Protocol
 import numpy as np
 
 from sonofetal.brain.pose import Pose
-from sonofetal.geometry import Grid, Volume
+from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.geometry.resample import coarsen, resample
 
 
@@ -26,9 +26,7 @@ def view_grid(view: View, pose: Pose) -> Grid:
 
 def whole_scan(grid: Grid) -> Pose:
     """The pose whose unit cube just holds a grid, along that grid's axes."""
-    left, _, right = np.linalg.svd(grid.affine[:3, :3] / grid.spacing_mm)
-    axes = left @ right
-    axes[:, 0] *= np.sign(np.linalg.det(axes))
+    axes = transforms.nearest_rotation(grid.affine[:3, :3] / grid.spacing_mm)
     return Pose(axes, grid.centre_mm, float(grid.extent_mm.max()))
 
 

@@ -17,13 +17,14 @@ from sonofetal.cli import (
     fuse,
     head,
     inspect,
+    measure,
     placenta,
     simulate,
     template,
     train,
 )
 from sonofetal.cli.console import say
-from sonofetal.errors import SonofetalError
+from sonofetal.errors import SonofetalError, for_command_line
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -34,6 +35,7 @@ for command in (
     placenta.placenta,
     head.head,
     fuse.fuse,
+    measure.measure,
     template.template,
     evaluate.evaluate,
     inspect.inspect,
@@ -73,7 +75,7 @@ def main() -> None:
     try:
         app(prog_name="sonofetal")
     except SonofetalError as error:
-        say(f"Error: {error}", error=True)
+        say(f"Error: {for_command_line(str(error))}", error=True)
         sys.exit(2)
     except OSError as error:
         cause = f"{error.filename or 'the output'}: {error.strerror or error}"

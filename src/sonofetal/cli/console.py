@@ -1,5 +1,6 @@
 """What the commands print."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -8,12 +9,15 @@ from typing import TYPE_CHECKING
 
 import typer
 
-from sonofetal.progress import Progress
+from sonofetal.errors import for_command_line
+from sonofetal.io.names import REPORT_FILE, RESULTS_TABLE
+from sonofetal.progress import LOGGER, Progress
 
 if TYPE_CHECKING:
     from sonofetal.study.result import Result
 
 _MOST_LINES = 20
+_MOST_NOTICES = 200
 
 
 def say(text: str, *, error: bool = False) -> None:
@@ -37,25 +41,51 @@ def show_summaries(title: str, summaries: Mapping[str, Mapping[str, object]]) ->
     )
 
 
+class _Notices(logging.Handler):
+    """Prints the library's notices. A large study can have one for every scan, so it stops after some."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.count = 0
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.count += 1
+        if self.count <= _MOST_NOTICES:
+            say(for_command_line(record.getMessage()), error=True)
+
+
+@contextmanager
+def _showing_notices() -> Iterator[None]:
+    notices = _Notices()
+    LOGGER.addHandler(notices)
+    try:
+        yield
+    finally:
+        LOGGER.removeHandler(notices)
+        if notices.count > _MOST_NOTICES:
+            say(f"... and {notices.count - _MOST_NOTICES} more notices.", error=True)
+
+
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """A bar for each stage on a terminal; in a log, a line for each tenth."""
+    """A bar for each stage on a terminal; in a log, a line for each tenth. Notices are shown meanwhile."""
     from rich import console, progress
 
-    terminal, stages, tenths = console.Console(stderr=True), {}, dict[str, int]()
+    terminal = console.Console(stderr=True)
+    stages = {}
+    tenths: dict[str, int] = {}
     columns = (*progress.Progress.get_default_columns(), progress.TextColumn("{task.fields[remark]}"))
-    with progress.Progress(
-        *columns, console=terminal, disable=not terminal.is_terminal, transient=True
-    ) as bars:
+    bars = progress.Progress(*columns, console=terminal, disable=not terminal.is_terminal, transient=True)
 
-        def update(stage: str, share: float, remark: str) -> None:
-            if stage not in stages:
-                stages[stage] = bars.add_task(stage, total=1, remark="")
-            bars.update(stages[stage], completed=share, remark=remark)
-            if not terminal.is_terminal and int(10 * share) != tenths.get(stage, 0):
-                tenths[stage] = int(10 * share)
-                say(f"{stage}: {share:.0%} {remark}".rstrip(), error=True)
+    def update(stage: str, share: float, remark: str) -> None:
+        if stage not in stages:
+            stages[stage] = bars.add_task(stage, total=1, remark="")
+        bars.update(stages[stage], completed=share, remark=remark)
+        if not terminal.is_terminal and int(10 * share) != tenths.get(stage, 0):
+            tenths[stage] = int(10 * share)
+            say(f"{stage}: {share:.0%} {remark}".rstrip(), error=True)
 
+    with _showing_notices(), bars:
         yield update
 
 
@@ -66,17 +96,21 @@ def announce_compiling() -> None:
         say("The first run compiles registration and fusion, which takes some seconds.", error=True)
 
 
-def finish(results: Sequence["Result"], output: Path, *, report: bool = True) -> None:
+def finish(results: Sequence["Result"], output: Path) -> None:
     """Say what happened, and exit with 1 if a scan was refused."""
-    notable = [result for result in results if result.status != "ok"]
+    notable = [result for result in results if result.status != "ok" and not result.decision]
     for result in notable[:_MOST_LINES]:
-        say(
-            f"{result.status}: "
-            f"{result.reason if result.status == 'refused' else f'{result.case}: {result.reason}'}"
-        )
+        about = "" if result.status == "refused" else f"{result.case}: "  # A refusal names its file itself.
+        say(f"{result.status}: {about}{for_command_line(result.reason)}")
     if len(notable) > _MOST_LINES:
         say(f"... and {len(notable) - _MOST_LINES} more; see the table.")
     counts = Counter(result.status for result in results)
     say(f"{counts['ok']} ok, {counts['review']} to review, {counts['refused']} refused.")
-    say(f"Table: {output / 'results.csv'}" + (f"\nReport: {output / 'report.html'}" if report else ""))
+    decisions = Counter(result.decision for result in results)
+    corrected = sum(result.origin == "corrected" for result in results)
+    if corrected or decisions["accept"] or decisions["reject"]:
+        say(f"{corrected} corrected, {decisions['accept']} accepted, {decisions['reject']} rejected.")
+    say(f"Table: {output / RESULTS_TABLE}")
+    if (output / REPORT_FILE).exists():
+        say(f"Report: {output / REPORT_FILE}")
     raise typer.Exit(1 if counts["refused"] else 0)

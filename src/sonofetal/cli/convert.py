@@ -13,4 +13,4 @@ def convert(
 
     with progress_bars() as progress:
         results = convert(scans, output, workers=workers, scheduler=scheduler, progress=progress, **reading)
-    finish(results, output, report=False)
+    finish(results, output)

@@ -7,7 +7,7 @@ from sonofetal.cli.options import (
     BrainMethod,
     Dataset,
     Output,
-    check_choices,
+    reads_scans,
     trains_brain,
     trains_placenta,
 )
@@ -16,11 +16,14 @@ app = typer.Typer(help="Cross-validate, split by woman. Repeat a command to resu
 
 
 @app.command()
+@reads_scans
 @trains_brain
 def brain(
     dataset: Dataset,
     output: Output,
-    method: Annotated[BrainMethod, typer.Option(help="Which method to train and test.")] = BrainMethod.SLICES,
+    method: Annotated[
+        BrainMethod | None, typer.Option(help="By default volume, unless a slice option is given.")
+    ] = None,
     compare: Annotated[
         bool, typer.Option("--compare", help="Run variants A-F, and each task alone.")
     ] = False,
@@ -29,14 +32,13 @@ def brain(
     **choices: Any,
 ) -> None:
     """The five folds of Namburete 2018. --minutes and --steps are for each fold."""
-    from sonofetal.crossval.brain import crossval_brain
+    from sonofetal.commands.crossval import crossval_brain
 
-    check_choices(method, choices)
     with progress_bars() as progress:
         summary = crossval_brain(
             dataset,
             output,
-            method=method.value,
+            method=method.value if method else None,
             compare=compare,
             folds=folds,
             workers=workers,
@@ -48,6 +50,7 @@ def brain(
 
 
 @app.command()
+@reads_scans
 @trains_placenta
 def placenta(
     dataset: Dataset,
@@ -56,7 +59,7 @@ def placenta(
     **choices: Any,
 ) -> None:
     """The paper's two-tier 4-fold scheme. --minutes and --steps are for each fold."""
-    from sonofetal.crossval.placenta.run import crossval_placenta
+    from sonofetal.commands.crossval import crossval_placenta
 
     announce_compiling()
     with progress_bars() as progress:

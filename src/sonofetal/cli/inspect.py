@@ -5,6 +5,7 @@ import typer
 
 from sonofetal.cli.console import progress_bars, show_table
 from sonofetal.cli.options import Scans, reads_scans
+from sonofetal.errors import for_command_line
 
 
 @reads_scans
@@ -31,6 +32,9 @@ def inspect(
         "duplicate_of",
         "reason",
     )
-    cells = ({**vars(row), "usable": "yes" if row.usable else "no"} for row in rows)
+    cells = (
+        {**vars(row), "usable": "yes" if row.usable else "no", "reason": for_command_line(row.reason)}
+        for row in rows
+    )
     show_table([columns, *([row[column] for column in columns] for row in cells)])
     raise typer.Exit(0 if all(row.usable for row in rows) else 1)

@@ -13,7 +13,10 @@ from sonofetal.errors import UsageError
 
 Scans = Annotated[list[Path], typer.Argument(metavar="SCAN...", help="Files, folders or CSV manifests.")]
 Dataset = Annotated[
-    Path, typer.Argument(metavar="DATASET", help="A folder with imagesTr/ and labelsTr/, or a CSV.")
+    Path,
+    typer.Argument(
+        metavar="DATASET", help="A folder with imagesTr/ and labelsTr/, a CSV, or a results folder."
+    ),
 ]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
 Workers = Annotated[
@@ -127,9 +130,8 @@ def check_choices(method: BrainMethod, choices: dict[str, Any]) -> None:
     if method == BrainMethod.SLICES:
         if "length" in choices:
             raise UsageError("--length is for the volume method. The slice network takes --steps.")
-    elif others := sorted(choices.keys() - {"minutes", "length", "start_from", "seed", "segment"}):
-        option = others[0].replace("_", "-").replace("tasks", "task")
-        raise UsageError(f"--{option} is for the slice network. Add --method slices.")
+    elif others := choices.keys() & {"preset", "variant", "width", "tasks", "steps", "hc18", "fetal_planes"}:
+        raise UsageError(f"`{min(others)}=` is for the slice network. Add --method slices.")
 
 
 def _sharing(options: Callable[..., dict[str, Any]]) -> Callable[[Callable[..., None]], Callable[..., None]]:
@@ -152,4 +154,5 @@ def _sharing(options: Callable[..., dict[str, Any]]) -> Callable[[Callable[..., 
 
 
 reads_scans = _sharing(_reading_options)
-trains_brain, trains_placenta = _sharing(_brain_options), _sharing(_placenta_options)
+trains_brain = _sharing(_brain_options)
+trains_placenta = _sharing(_placenta_options)

@@ -4,7 +4,14 @@ from typing import Annotated, Any
 import typer
 
 from sonofetal.cli.console import announce_compiling, progress_bars, say, show_table
-from sonofetal.cli.options import BrainMethod, Dataset, check_choices, trains_brain, trains_placenta
+from sonofetal.cli.options import (
+    BrainMethod,
+    Dataset,
+    check_choices,
+    reads_scans,
+    trains_brain,
+    trains_placenta,
+)
 from sonofetal.errors import UsageError
 
 app = typer.Typer(help="Train or fine-tune a model. Repeat a command to resume it.", no_args_is_help=True)
@@ -14,6 +21,7 @@ ModelOutput = Annotated[
 
 
 @app.command()
+@reads_scans
 @trains_brain
 def brain(
     dataset: Dataset,
@@ -25,8 +33,7 @@ def brain(
     **choices: Any,
 ) -> None:
     """Train on scans with masks and poses."""
-    from sonofetal.training.brain.train import train_brain
-    from sonofetal.training.slices.train import train_slices
+    from sonofetal.commands.train import train_brain, train_slices
 
     check_choices(method, choices)
     with progress_bars() as progress:
@@ -41,6 +48,7 @@ def brain(
 
 
 @app.command()
+@reads_scans
 @trains_placenta
 def placenta(
     dataset: Dataset,
@@ -49,7 +57,7 @@ def placenta(
     **choices: Any,
 ) -> None:
     """Train the network, atlases and forest on scans with masks."""
-    from sonofetal.training.placenta.train import train_placenta
+    from sonofetal.commands.train import train_placenta
 
     announce_compiling()
     with progress_bars() as progress:

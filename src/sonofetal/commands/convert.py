@@ -1,53 +1,43 @@
-"""`sonofetal convert`: any readable scan as NIfTI, with no header text."""
+"""`sonofetal convert` over many scans."""
 
-from collections.abc import Mapping, Sequence
-from pathlib import Path
-from typing import Any
-
-from sonofetal.datasets.scan_list import find_scans
-from sonofetal.geometry import Volume
-from sonofetal.io.loadsave import FilePath, save
-from sonofetal.io.reading import ReadOptions
+from sonofetal.datasets.scan_list import Sources, find_scans
+from sonofetal.io.loadsave import FilePath
+from sonofetal.io.reading import KRETZ_VOXEL_MM, ReadOptions, Spacing
+from sonofetal.keywords import checks_keywords
+from sonofetal.pipelines.convert import PIPELINE, predict
 from sonofetal.progress import Progress, silent
-from sonofetal.runner.job import Job, Outcome, Scans
+from sonofetal.runner.job import Job
 from sonofetal.runner.run import run
 from sonofetal.study.result import Result
 
-_COLUMNS = {name: name for name in ("size", "spacing_x_mm", "spacing_y_mm", "spacing_z_mm", "spacing_source")}
 
-
+@checks_keywords
 def convert(
-    scans: FilePath | Sequence[FilePath],
+    scans: Sources,
     output: FilePath,
     *,
+    spacing_mm: Spacing | None = None,
+    frame: int | None = None,
+    slice_step_mm: float | None = None,
+    kretz_voxel_mm: float = KRETZ_VOXEL_MM,
+    mirror: bool = False,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-    **reading: Any,
 ) -> list[Result]:
-    """Write `output/<case>/volume.nii.gz` for each scan, and the table.
+    """Write `output/<case>/volume.nii.gz` for each scan, with no header text, and the table.
 
-    `reading` takes the options of `load`.
+    Parameters
+    ----------
+    spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
+        How the scans are read, as in `load`.
+    scans, output, workers, scheduler, progress
+        As in `run_brain`.
+
+    Examples
+    --------
+    >>> convert("scans", "nifti")  # doctest: +SKIP
     """
-    job = Job("convert", _COLUMNS, Scans(ReadOptions(**reading)), _convert_into, {})
-    return run(job, find_scans(scans), output, workers, scheduler, progress)
-
-
-def _convert_into(scan: Volume, given: Mapping[str, float], folder: Path) -> Outcome:
-    for name, volume in {
-        "volume": scan,
-        "field_of_view": scan.field_of_view,
-        "power_doppler": scan.power_doppler,
-    }.items():
-        if volume:
-            save(volume, folder / f"{name}.nii.gz")
-    values = {
-        f"spacing_{axis}_mm": round(step, 6)
-        for axis, step in zip("xyz", scan.grid.spacing_mm.tolist(), strict=True)
-    }
-    beam = None if scan.beam_direction is None else scan.beam_direction.tolist()
-    return Outcome(
-        values | {"size": "x".join(map(str, scan.grid.shape)), "beam_direction": beam},
-        scan.flags,
-        scan.doubts,
-    )
+    reading = ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror)
+    job = Job("convert", PIPELINE, predict)
+    return run(job, find_scans(scans, reading), output, workers, scheduler, progress)

@@ -1,18 +1,17 @@
 """`sonofetal inspect`: say what each file is."""
 
 import hashlib
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from sonofetal.datasets.scan_list import find_scans
-from sonofetal.errors import ScanError, UsageError
+from sonofetal.datasets.scan_list import Sources, find_scans
+from sonofetal.errors import ScanError, UsageError, for_command_line
 from sonofetal.io.loadsave import FilePath, read_file, reading_from, to_volume
-from sonofetal.io.reading import ReadOptions
-from sonofetal.io.table import write_table
+from sonofetal.io.reading import KRETZ_VOXEL_MM, ReadOptions, Spacing
+from sonofetal.io.table import table_text, write_table
+from sonofetal.keywords import checks_keywords
 from sonofetal.progress import Progress, silent
 
 
@@ -34,34 +33,57 @@ class Inspection:
     flags: str = ""
 
 
+_COLUMNS = [field.name for field in fields(Inspection)]
+
+
+@checks_keywords
 def inspect(
-    scans: FilePath | Sequence[FilePath],
+    scans: Sources,
     output: FilePath | None = None,
     *,
+    spacing_mm: Spacing | None = None,
+    frame: int | None = None,
+    slice_step_mm: float | None = None,
+    kretz_voxel_mm: float = KRETZ_VOXEL_MM,
+    mirror: bool = False,
     progress: Progress = silent,
-    **reading: Any,
 ) -> list[Inspection]:
-    """Read each file in full. `output` is a CSV file to write, or a folder for `inspect.csv`."""
-    options, cases, table = (
-        ReadOptions(**reading),
-        find_scans(scans),
-        None if output is None else Path(output),
-    )
-    columns = [field.name for field in fields(Inspection)]
-    if table and table.suffix.lower() != ".csv":
-        table /= "inspect.csv"
-    if table and table.exists() and not table.read_bytes().startswith(",".join(columns).encode() + b"\r\n"):
-        raise UsageError(f"{table}: exists and is not a table from `inspect`. Choose another name.")
-    rows, first_with = [], dict[bytes, str]()
-    for case in cases:
-        row, digest = _inspect(case.path, options)
+    """Read each file in full, and say what it is and whether it can be used.
+
+    Parameters
+    ----------
+    scans : path or paths
+        Files, folders or manifests.
+    output : path, optional
+        A CSV file to write, or a folder for `inspect.csv`.
+    spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
+        How the scans are read, as in `load`.
+
+    Examples
+    --------
+    >>> [row.file for row in inspect("scans") if not row.usable]  # doctest: +SKIP
+    """
+    reading = ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror)
+    found = find_scans(scans)
+    table = None if output is None else _table_path(Path(output))
+    rows = []
+    first_with: dict[bytes, str] = {}
+    for scan in found:
+        row, digest = _inspect(scan.path, reading)
         if digest and first_with.setdefault(digest, row.file) != row.file:
             row = replace(row, duplicate_of=first_with[digest])
         rows.append(row)
-        progress("inspect", len(rows) / len(cases), "")
+        progress("inspect", len(rows) / len(found), "")
     if table:
-        write_table(table, columns, map(asdict, rows))
+        write_table(table, _COLUMNS, (asdict(row) | {"reason": for_command_line(row.reason)} for row in rows))
     return rows
+
+
+def _table_path(output: Path) -> Path:
+    table = output if output.suffix.lower() == ".csv" else output / "inspect.csv"
+    if table.exists() and not table.read_bytes().startswith(table_text(_COLUMNS, []).encode()):
+        raise UsageError(f"{table}: exists and is not a table from `inspect`. Choose another name.")
+    return table
 
 
 def _inspect(path: Path, options: ReadOptions) -> tuple[Inspection, bytes | None]:
@@ -70,24 +92,20 @@ def _inspect(path: Path, options: ReadOptions) -> tuple[Inspection, bytes | None
             reading = read_file(path, options)
             scan = to_volume(reading, options)
     except ScanError as error:
-        return Inspection(
-            str(path), error.kind or "unknown", False, str(error).removeprefix(f"{path.name}: ")
-        ), None
-    size, spacing = (
-        "x".join(map(str, scan.grid.shape)),
-        "x".join(f"{step:.4g}" for step in scan.grid.spacing_mm),
-    )
+        reason = str(error).removeprefix(f"{path.name}: ")
+        return Inspection(str(path), error.kind or "unknown", False, reason), None
     row = Inspection(
-        str(path),
-        reading.kind,
-        True,
-        "; ".join(scan.doubts),
-        size,
-        spacing,
-        scan.spacing_source,
-        reading.frames,
+        file=str(path),
+        kind=reading.kind,
+        usable=True,
+        reason=scan.reason,
+        size="x".join(map(str, scan.grid.shape)),
+        spacing_mm="x".join(f"{step:.4g}" for step in scan.grid.spacing_mm),
+        spacing_source=scan.spacing_source,
+        frames=reading.frames,
+        flags=" ".join(scan.flags),
     )
-    digest = hashlib.sha256(size.encode())
+    digest = hashlib.sha256(row.size.encode())
     for plane in scan.array.T:
         digest.update(np.ascontiguousarray(plane, np.float32).data)
-    return replace(row, flags=" ".join(scan.flags)), digest.digest()
+    return row, digest.digest()

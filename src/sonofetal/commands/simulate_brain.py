@@ -1,5 +1,6 @@
 """`sonofetal simulate brain`."""
 
+import inspect
 import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
@@ -9,10 +10,12 @@ from pathlib import Path
 import numpy as np
 
 from sonofetal.commands.simulated_dataset import fill_dataset, save_case
-from sonofetal.datasets.scan_list import find_scans, stem
+from sonofetal.datasets.scan_list import find_scans
 from sonofetal.errors import UsageError
 from sonofetal.io.atomic import write_json
 from sonofetal.io.loadsave import FilePath, load
+from sonofetal.io.names import stem
+from sonofetal.keywords import checks_keywords
 from sonofetal.progress import Progress, silent
 from sonofetal.simulate.atlas import Atlas
 from sonofetal.simulate.brain_scan import WEEKS, drawn_atlas, simulate_head, simulate_headless
@@ -32,6 +35,7 @@ class _Plan:
     protocol: bool
 
 
+@checks_keywords
 def simulate_brain(
     output: FilePath,
     n: int,
@@ -49,24 +53,42 @@ def simulate_brain(
 ) -> Path:
     """Write `n` scans with their masks, eyes and poses. Each depends on the options and its own number alone.
 
-    `anatomy` names brain label maps, or folders of them; with none, every brain is drawn. `voxels` is the
-    grid's longest side. `drawn_share` of the heads are drawn even so, and `headless_share` of the scans
-    have no head. `faint_share` of the skulls hardly echo, besides the eighth that never do. `protocol` images
-    each head axially. Scans that an earlier call with the same options finished are kept.
+    Scans that an earlier call with the same options finished are kept.
+
+    Parameters
+    ----------
+    anatomy : path or paths
+        Brain label maps, or folders of them. With none, every brain is drawn.
+    weeks : two floats
+        The range of gestational ages.
+    voxels : int
+        The grid's longest side.
+    drawn_share : float
+        The share of heads that are drawn even though there is `anatomy`.
+    headless_share : float
+        The share of scans with no head.
+    faint_share : float
+        The share of skulls that hardly echo, besides the eighth that never do.
+    protocol : bool
+        Images each head axially.
+
+    Examples
+    --------
+    >>> dataset = simulate_brain("simulated", 10, weeks=(20, 24))  # doctest: +SKIP
     """
     if not WEEKS[0] <= weeks[0] <= weeks[1] <= WEEKS[1]:
         raise UsageError(
-            f"--weeks must rise, within {WEEKS[0]:g} to {WEEKS[1]:g}; got {weeks[0]:g} {weeks[1]:g}"
+            f"`weeks=` must rise, within {WEEKS[0]:g} to {WEEKS[1]:g}; got {weeks[0]:g} {weeks[1]:g}"
         )
     shares = drawn_share, headless_share, faint_share
     if not all(0 <= share <= 1 for share in shares):
-        raise UsageError("--drawn, --headless and --faint must be shares from 0 to 1")
+        raise UsageError("`drawn_share=`, `headless_share=` and `faint_share=` must be shares from 0 to 1")
     label_maps = tuple(case.path.resolve() for case in find_scans(anatomy))
     plan = _Plan(Path(output).resolve(), seed, label_maps, weeks, voxels, *shares, protocol)
     options = asdict(plan) | {"label_maps": [_anatomy_name(path) for path in label_maps]}
-    if not faint_share:  # Stored datasets that lack the option must still resume.
-        del options["faint_share"]
-    fill_dataset(plan.folder, options, n, partial(_write_case, plan), workers, progress)
+    del options["folder"]
+    defaults = inspect.unwrap(simulate_brain).__kwdefaults__
+    fill_dataset(plan.folder, options, defaults, n, partial(_write_case, plan), workers, progress)
     return Path(output)
 
 

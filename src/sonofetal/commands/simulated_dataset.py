@@ -1,15 +1,15 @@
 """Fill a folder with simulated cases, each of which depends on the options and its own number alone."""
 
-import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from sonofetal.datasets.scan_list import files_under
+from sonofetal.datasets.scan_ref import SIMULATION_FILE
 from sonofetal.errors import UsageError
 from sonofetal.geometry import Volume
-from sonofetal.io.atomic import write_text
 from sonofetal.io.loadsave import save
+from sonofetal.io.work_folder import WorkFolder
 from sonofetal.progress import Progress
 from sonofetal.runner.workers import in_parallel
 
@@ -19,32 +19,33 @@ MAX_CASES = 100_000
 
 def fill_dataset(
     folder: Path,
-    options: dict[str, Any],
+    options: Mapping[str, Any],
+    defaults: Mapping[str, Any],
     n: int,
     write_case: Callable[[int, str], None],
     workers: int | None,
     progress: Progress,
 ) -> None:
     """Call `write_case` with each number and name that an earlier call with these options did not finish."""
-    for rule, holds in {
-        f"-n must be 1 to {MAX_CASES:,}": 1 <= n <= MAX_CASES,
-        "--seed must not be negative": options["seed"] >= 0,
-        f"--voxels must be {VOXELS[0]} to {VOXELS[1]}": VOXELS[0] <= options["voxels"] <= VOXELS[1],
-    }.items():
-        if not holds:
-            raise UsageError(rule)
-    record = folder / "simulation.json"
-    text = json.dumps({name: value for name, value in options.items() if name != "folder"}, indent=2)
-    if not (record.exists() and record.read_text() == text):
-        if any(files_under(folder)) or any(folder.glob("*.csv")):
-            raise UsageError(f"{folder}: already holds other scans or tables. Choose an empty folder.")
-        write_text(record, text)
-    cases = [(index, case_name(options["seed"], index)) for index in range(n)]
-    missing = [
-        (index, case) for index, case in cases if not (folder / "imagesTr" / f"{case}.nii.gz").exists()
-    ]
-    for done, _ in enumerate(in_parallel(write_case, missing, workers), 1):
-        progress("simulate", done / len(missing), f"{done} of {len(missing)}")
+    if not 1 <= n <= MAX_CASES:
+        raise UsageError(f"`n=` must be 1 to {MAX_CASES:,}")
+    if options["seed"] < 0:
+        raise UsageError("`seed=` must not be negative")
+    if not VOXELS[0] <= options["voxels"] <= VOXELS[1]:
+        raise UsageError(f"`voxels=` must be {VOXELS[0]} to {VOXELS[1]}")
+    work = WorkFolder(folder)
+    resumes = work.resumes(SIMULATION_FILE, options, defaults)
+    if not resumes and (any(files_under(folder)) or any(folder.glob("*.csv"))):
+        raise UsageError(f"{folder}: already holds other scans or tables. Choose an empty folder.")
+    with work.locked():
+        if not resumes:
+            work.begin(SIMULATION_FILE, options)
+        cases = [(index, case_name(options["seed"], index)) for index in range(n)]
+        missing = [
+            (index, case) for index, case in cases if not (folder / "imagesTr" / f"{case}.nii.gz").exists()
+        ]
+        for done, _ in enumerate(in_parallel(write_case, missing, workers), 1):
+            progress("simulate", done / len(missing), f"{done} of {len(missing)}")
 
 
 def case_name(seed: int, index: int) -> str:

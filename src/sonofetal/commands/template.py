@@ -1,8 +1,7 @@
 """`sonofetal template`: the mean and variance of aligned brains, as in Figure 9 of Namburete 2018."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -12,19 +11,26 @@ from sonofetal.errors import ScanError, UsageError
 from sonofetal.geometry import Grid, Volume, filters, transforms
 from sonofetal.geometry.masks import within_hull
 from sonofetal.geometry.resample import resample
-from sonofetal.io.atomic import write_bytes
+from sonofetal.io.atomic import encode
 from sonofetal.io.loadsave import FilePath, load, save
-from sonofetal.io.table import write_table
+from sonofetal.io.table import table_text
+from sonofetal.io.work_folder import WorkFolder
+from sonofetal.keywords import checks_keywords
 from sonofetal.metrics.skull import Ellipsoid
-from sonofetal.progress import Progress, silent
+from sonofetal.pipelines.stored import current_results
+from sonofetal.progress import Progress, notice, silent
 from sonofetal.report.planes import BRAIN_PLANES, PLANES_PICTURE, draw_planes
-from sonofetal.study.result import ALIGNED, read_results
+from sonofetal.study.kinds import ALIGNED, BRAIN
+from sonofetal.study.result import Result
 
-Record = dict[str, Any]
+_TABLE = "template.csv"
+_PICTURE = "mean.jpg"
+_VOLUMES = ("mean.nii.gz", "variance.nii.gz", "count.nii.gz")
 _CORE = np.array([0.48, 0.58, 0.42])
 """Radii, in brain sizes, of an ellipsoid that lies inside any skull."""
 
 
+@checks_keywords
 def template(
     results: FilePath,
     output: FilePath,
@@ -36,67 +42,106 @@ def template(
     include_review: bool = False,
     progress: Progress = silent,
 ) -> dict[str, list[str]]:
-    """Write `mean`, `variance` and `count` volumes, and return the cases of each group by its folder.
+    """Average the brains that are `ok`, accepted or corrected, and not rejected.
 
-    With `age_band_weeks`, each band of ages gets a folder. `scale` removes size, `mirror` puts the clearer
-    hemisphere at +x, and `normalise` gives each brain a grey of mean 0 and standard deviation 1.
+    It writes their `mean`, `variance` and `count` volumes.
+
+    Parameters
+    ----------
+    results : path
+        The output folder of `run_brain`.
+    output : path
+    age_band_weeks : int, optional
+        Gives each band of so many weeks a folder of its own.
+    scale : bool
+        Removes size.
+    mirror : bool
+        Puts the clearer hemisphere at +x.
+    normalise : bool
+        Gives each brain a grey of mean 0 and standard deviation 1.
+    include_review : bool
+        Also takes the undecided results that are marked `review`.
+
+    Returns
+    -------
+    dict
+        The cases of each group, by its folder.
+
+    Examples
+    --------
+    >>> template("out", "templates", age_band_weeks=2)  # doctest: +SKIP
     """
-    source, folder = Path(results), Path(output)
-    wanted = ("ok", "review") if include_review else ("ok",)
-    records = [
-        one.model_dump() for one in read_results(source) if one.command == "brain" and one.status in wanted
-    ]
-    if not records:
-        raise UsageError(
-            f"{source}: holds no brain marked {' or '.join(wanted)}. "
-            "Give the output of `sonofetal brain`; --include-review takes more."
-        )
     if age_band_weeks is not None and age_band_weeks < 1:
-        raise UsageError(f"--weeks must be 1 or more; got {age_band_weeks}")
-    groups: dict[str, list[Record]] = {}
-    for record in records:
-        groups.setdefault(_group(record, age_band_weeks), []).append(record)
-    grid, rows = aligned_grid(max(record["aligned_voxel_mm"] for record in records)), []
-    for name, members in sorted(groups.items()):
-        moments = _Moments(grid)
-        for record in members:
-            size_mm = anatomy.size_mm(anatomy.REFERENCE_ICV_ML if scale else record["icv_ml"])
-            grey, seen = _on(grid, source, record, scale)
-            core = Ellipsoid(np.zeros(3), np.eye(3), _CORE * size_mm).mask(grid) & seen
-            if flip := mirror and _left_is_clearer(
-                Volume(grey, grid), core, size_mm, record["beam_in_brain"]
-            ):
-                grey, seen, core = grey[::-1], seen[::-1], core[::-1]
-            moments.add((grey - grey[core].mean()) / grey[core].std() if normalise else grey, seen)
-            rows.append({"case": record["case"], "group": name, "mirrored": flip})
-            progress("template", len(rows) / len(records), "")
-        for kind, array in moments.volumes():
-            save(Volume(array, grid), folder / name / f"{kind}.nii.gz")
-        pictures = draw_planes(Volume(moments.mean, grid), None, BRAIN_PLANES, np.zeros(3), 2.1 * size_mm)
-        write_bytes(folder / name / "mean.jpg", pictures[PLANES_PICTURE])
-    write_table(folder / "template.csv", list(rows[0]), rows)
-    return {name: [record["case"] for record in members] for name, members in sorted(groups.items())}
+        raise UsageError(f"`age_band_weeks=` must be 1 or more; got {age_band_weeks}")
+    source = Path(results)
+    brains = _chosen(source, include_review, progress)
+    groups: dict[str, list[Result]] = {}
+    for brain in brains:
+        groups.setdefault(_group(brain, age_band_weeks), []).append(brain)
+    groups = dict(sorted(groups.items()))
+    grid = aligned_grid(max(brain.value("aligned_voxel_mm") for brain in brains))
+    rows = []
+    with WorkFolder(Path(output)).locked() as folder:
+        folder.check_free(
+            [_TABLE, *(f"{group}/{name}" for group in groups for name in (*_VOLUMES, _PICTURE))]
+        )
+        for group, members in groups.items():
+            moments = _Moments(grid)
+            for brain in members:
+                size_mm = anatomy.size_mm(anatomy.REFERENCE_ICV_ML if scale else brain.value("icv_ml"))
+                grey, seen = _on(grid, source, brain, scale)
+                core = Ellipsoid(np.zeros(3), np.eye(3), _CORE * size_mm).mask(grid) & seen
+                beam = brain.value("beam_in_brain")
+                flip = mirror and _left_is_clearer(Volume(grey, grid), core, size_mm, beam)
+                if normalise:
+                    grey = (grey - grey[core].mean()) / grey[core].std()
+                step = -1 if flip else 1
+                moments.add(grey[::step], seen[::step])
+                rows.append({"case": brain.case, "group": group, "mirrored": flip})
+                progress("template", len(rows) / len(brains), "")
+            for name, array in zip(_VOLUMES, moments.volumes(), strict=True):
+                with folder.writing(f"{group}/{name}") as partial:
+                    save(Volume(array, grid), partial)
+            pictures = draw_planes(Volume(moments.mean, grid), None, BRAIN_PLANES, np.zeros(3), 2.1 * size_mm)
+            folder.write(f"{group}/{_PICTURE}", pictures[PLANES_PICTURE])
+        folder.write(_TABLE, encode(table_text(list(rows[0]), rows)))
+    return {group: [brain.case for brain in members] for group, members in groups.items()}
 
 
-def _group(record: Record, band_weeks: int | None) -> str:
+def _chosen(source: Path, include_review: bool, progress: Progress) -> list[Result]:
+    aligned = [one for one in current_results(source, progress) if one.kind == BRAIN and ALIGNED in one.files]
+    kept = [brain for brain in aligned if brain.decision != "reject"]
+    if len(kept) < len(aligned):
+        notice(f"{len(aligned) - len(kept)} of the scans are rejected, and are left out.")
+    chosen = [brain for brain in kept if brain.is_usable or (include_review and brain.status == "review")]
+    if not chosen:
+        raise UsageError(
+            f"{source}: holds no brain that is ok, accepted or corrected. "
+            "Give the output of `sonofetal brain`; `include_review=True` takes more."
+        )
+    return chosen
+
+
+def _group(brain: Result, band_weeks: int | None) -> str:
     if band_weeks is None:
         return "."
-    if record["age_weeks"] is None:
+    if brain.value("age_weeks") is None:
         return "age_unknown"
-    start = int(record["age_weeks"] // band_weeks * band_weeks)
+    start = int(brain.value("age_weeks") // band_weeks * band_weeks)
     return f"weeks_{start}-{start + band_weeks - 1}"
 
 
-def _on(grid: Grid, source: Path, record: Record, scale: bool) -> tuple[np.ndarray, np.ndarray]:
+def _on(grid: Grid, source: Path, brain: Result, scale: bool) -> tuple[np.ndarray, np.ndarray]:
     """An aligned volume's grey at the template's size, and the voxels that its scan saw."""
     try:
-        aligned = load(source / record["case"] / ALIGNED)
+        aligned = load(source / brain.case / ALIGNED)
     except ScanError as error:
-        raise UsageError(f"{source / record['case']}: {error} Then run `sonofetal brain` again.") from None
+        raise UsageError(f"{source / brain.case}: {error} Then run `sonofetal brain` again.") from None
     seen = Volume(within_hull(aligned.array > aligned.array.min()), aligned.grid)
-    if scale == record["scaled"] and grid.matches(aligned.grid):
+    was_scaled = brain.value("scaled")
+    if scale == was_scaled and grid.matches(aligned.grid):
         return aligned.array.astype(np.float32), seen.array
-    zoom = transforms.affine(np.eye(3) * record["scale"] ** (scale - record["scaled"]))
+    zoom = transforms.affine(np.eye(3) * brain.value("scale") ** (scale - was_scaled))
     return resample(aligned.moved(zoom), grid).array, resample(seen.moved(zoom), grid).array > 0.999
 
 
@@ -123,7 +168,6 @@ class _Moments:
         self.mean += gap / np.maximum(self.count, 1)
         self.squares += gap * (grey - self.mean)
 
-    def volumes(self) -> Iterator[tuple[str, np.ndarray]]:
-        yield "mean", self.mean
-        yield "variance", self.squares / np.maximum(self.count, 1)
-        yield "count", self.count.astype(np.int32)
+    def volumes(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The mean, the variance and the count."""
+        return self.mean, self.squares / np.maximum(self.count, 1), self.count.astype(np.int32)

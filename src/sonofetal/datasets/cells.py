@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from sonofetal.datasets.manifest import Row
+from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import UsageError
 
 AGE_RANGE_WEEKS, CRL_RANGE_MM = (4.0, 45.0), (15.0, 130.0)
@@ -35,7 +36,7 @@ def parse_number(text: str, where: str, unit: str = "") -> float:
     return float(match[1].replace(",", "."))
 
 
-def parse_age(age: str | float, where: str = "--age") -> float:
+def parse_age(age: str | float, where: str = "`age=`") -> float:
     """Weeks from `24+3`, `24w3d`, `171d` or decimal weeks; `24.3` is never 24 weeks and 3 days."""
     text = " ".join(str(age).lower().split())
     parts = next((match.groupdict() for form in _AGE_FORMS if (match := re.fullmatch(form, text))), None)
@@ -99,6 +100,18 @@ def check_not_dotted_days(rows: Sequence[Row]) -> None:
             f"{rows[0].manifest}: no age's decimal is over 6, so 24.3 may mean 24 weeks and 3 days. "
             "If so, write 24+3. If they are decimal weeks, name the column 'age_weeks'."
         )
+
+
+def with_ages(scans: Sequence[ScanRef], age: str | float | None = None) -> list[ScanRef]:
+    """Each scan with the age in its row of the manifest, or else with `age`."""
+    default = None if age is None else parse_age(age)
+    check_not_dotted_days([scan.row for scan in scans if scan.row])
+    return [scan.giving("age_weeks", age_weeks(scan.row) if scan.row else None, default) for scan in scans]
+
+
+def with_lengths(scans: Sequence[ScanRef]) -> list[ScanRef]:
+    """Each scan with the crown-rump length in its row of the manifest."""
+    return [scan.giving("crl_mm", crl_mm(scan.row) if scan.row else None) for scan in scans]
 
 
 def crl_mm(row: Row) -> float | None:

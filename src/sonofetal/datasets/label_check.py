@@ -5,7 +5,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from sonofetal.datasets.labelled import LabelledScan
+from sonofetal.anatomy import size_mm
+from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.geometry import Grid, Volume, filters, transforms
 from sonofetal.geometry.resample import coarsen, resample
@@ -14,10 +15,15 @@ from sonofetal.progress import Progress
 T = TypeVar("T")
 _GOOD_FIT = 0.68
 _CLEARLY_BETTER = 0.17
+_MAX_OFF_CENTRE = 0.3
+"""In brain sizes."""
 
 
 def check_all(
-    scans: Sequence[LabelledScan], check: Callable[[LabelledScan], T], progress: Progress
+    scans: Sequence[ScanRef],
+    check: Callable[[ScanRef], T],
+    progress: Progress,
+    stage: str = "checking labels",
 ) -> list[T]:
     """Run a check on every scan, and report all that fail in one error, before any work is done."""
     passed, problems = [], []
@@ -26,7 +32,7 @@ def check_all(
             passed.append(check(scan))
         except ScanError as error:
             problems.append(str(error))
-        progress("checking labels", number / len(scans), "")
+        progress(stage, number / len(scans), "")
     if problems:
         raise UsageError(
             "\n".join([f"{len(problems)} of {len(scans)} labelled scans cannot be used:", *problems])
@@ -55,6 +61,19 @@ def check_label(working: Volume, mask: Volume) -> None:
     if np.mean(resample(image, grid).array[inside > inside.max() / 2] == 0) > 0.7:
         raise ScanError(
             "the label is misplaced: most of it lies where the scan is empty. Check it in a viewer."
+        )
+
+
+def check_pose(scan_to_brain: np.ndarray, mask: Volume) -> None:
+    """The canonical frame's origin is the centroid of the mask, which is not empty."""
+    tight = mask.cropped(mask.occupied_box())
+    centroid_mm = tight.grid.to_world(np.argwhere(tight.array).mean(axis=0))
+    if np.linalg.norm(transforms.apply(scan_to_brain, centroid_mm)) > _MAX_OFF_CENTRE * size_mm(
+        tight.occupied_ml()
+    ):
+        raise ScanError(
+            "its pose does not bring the mask to the origin. Check that the matrix goes from the scan's RAS "
+            "millimetres to the brain: not the other way, and not in LPS or voxels."
         )
 
 

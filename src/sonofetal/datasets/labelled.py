@@ -2,152 +2,116 @@
 
 import hashlib
 import json
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
-import numpy as np
-from pydantic import BaseModel, ValidationError, model_validator
-
+from sonofetal.datasets.case_names import with_unique_names
+from sonofetal.datasets.label_check import check_all
 from sonofetal.datasets.manifest import read_manifest
-from sonofetal.datasets.scan_list import Case, files_under, gather_cases, stem, unique_names
+from sonofetal.datasets.scan_list import dataset_images, files_under, gather_scans
+from sonofetal.datasets.scan_ref import Annotation, ScanRef
 from sonofetal.errors import ScanError, UsageError
-from sonofetal.geometry import transforms
+from sonofetal.io.digests import voxel_digest
 from sonofetal.io.loadsave import FilePath
+from sonofetal.io.names import stem
+from sonofetal.io.reading import DEFAULT_READING, ReadOptions
+from sonofetal.progress import Progress
 
 DATASET_MANIFEST = "dataset.csv"
 
 
-class Truth(BaseModel):
-    """What is known of a scan besides its label. A brain's `result.json` is such a file too."""
-
-    scan_to_brain: list[tuple[float, float, float, float]] | None = None
-    simulated: bool = False
-    age_weeks: float | None = None
-    anatomy: str | None = None
-    site: str | None = None
-    eyes_mm: list[tuple[float, float, float]] | None = None
-    """The centres of the eyes that the scan shows, in its own frame. None says that nobody looked."""
-    skull_wall_mm: float | None = None
-    hc_mm: float | None = None
-    bpd_mm: float | None = None
-    ofd_mm: float | None = None
-    planes: dict[str, tuple[float, float, float, float]] | None = None
-    """Each standard plane's equation in the scan's frame."""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _without_estimates(cls, fields: Any) -> Any:
-        """Whoever uses a result as a pose file vouches for its pose, and not for what we measured from it."""
-        if not isinstance(fields, dict) or "fingerprint" not in fields:
-            return fields
-        kept = ["scan_to_brain", "simulated", "eyes_mm"]
-        if fields.get("age_source") == "given":
-            kept.append("age_weeks")
-        return {name: fields[name] for name in kept if name in fields}
-
-    @property
-    def headless(self) -> bool:
-        """A `scan_to_brain` that is given as null says that the scan has no head."""
-        return "scan_to_brain" in self.model_fields_set and self.scan_to_brain is None
-
-    @property
-    def eyes(self) -> np.ndarray | None:
-        """`eyes_mm` as an array of shape (n, 3)."""
-        return None if self.eyes_mm is None and not self.headless else np.reshape(self.eyes_mm or [], (-1, 3))
-
-    @property
-    def group(self) -> str | None:
-        """The placenta's site, or the folder of the label map that a simulated head came from."""
-        return self.site or (self.anatomy and self.anatomy.partition("/")[0])
-
-
-@dataclass(frozen=True)
-class LabelledScan:
-    case: str
-    image: Path
-    label: Path
-    pose: Path | None
-    cells: Mapping[str, str] = field(default_factory=dict)
-    """Its row of the manifest."""
-
-    @property
-    def woman(self) -> str:
-        """Without a manifest that says otherwise, each scan is of another woman."""
-        return self.cells.get("woman", "").casefold() or f"case {self.case}"
-
-    def truth(self) -> Truth:
-        """What the pose file says, or else the manifest."""
-        if self.pose is None:
-            simulated = self.cells.get("simulated", "").lower() in ("true", "yes", "1")
-            return Truth(simulated=simulated, site=self.cells.get("site", "").lower() or None)
-        rule = "It needs `scan_to_brain`: a rigid 4x4 matrix, as nested lists, without mirroring or scale."
-        try:
-            truth = Truth.model_validate_json(self.pose.read_text(encoding="utf-8-sig"))
-        except OSError as error:
-            raise ScanError(f"{self.pose.name}: cannot be read ({error.strerror}). Check the path.") from None
-        except (ValidationError, UnicodeDecodeError):
-            raise ScanError(f"{self.pose.name}: not a pose file in UTF-8 JSON. {rule}") from None
-        if truth.scan_to_brain is not None and not transforms.is_rigid(np.array(truth.scan_to_brain)):
-            raise ScanError(f"{self.pose.name}: not a rotation and shift. {rule}")
-        return truth
-
-
-Dataset = FilePath | list[LabelledScan]
-
-
-def find_dataset(source: Dataset) -> list[LabelledScan]:
+def find_dataset(source: FilePath, reading: ReadOptions = DEFAULT_READING) -> list[ScanRef]:
     """A folder that holds a `dataset.csv` is read through it: that says whose scan is whose."""
-    if isinstance(source, list):
-        return source
     source = Path(source)
-    source = source / DATASET_MANIFEST if (source / DATASET_MANIFEST).is_file() else source
-    return _from_manifest(source) if source.is_file() else _from_folder(source)
+    if (source / DATASET_MANIFEST).is_file():
+        source /= DATASET_MANIFEST
+    scans = _from_manifest(source) if source.is_file() else _from_folder(source)
+    return [replace(scan, reading=reading) for scan in scans]
 
 
-def dataset_stamp(scans: Sequence[LabelledScan]) -> str:
-    """Changes when a file's name, size or date does, or whose scan it is."""
-    files = [path for scan in scans for path in (scan.image, scan.label, scan.pose) if path and path.exists()]
+def identified(scans: Sequence[ScanRef], progress: Progress) -> list[ScanRef]:
+    """Each scan with its voxels' digest and its label's origin. Copies of a scan count as one woman's."""
+
+    def identify(scan: ScanRef) -> ScanRef:
+        if scan.voxel_digest:
+            return scan
+        image = scan.load()
+        try:
+            is_predicted = scan.label_is_predicted(image.grid)
+        except ScanError:  # It is listed with the other unusable labels when they are checked.
+            is_predicted = False
+        annotation = Annotation(scan.label, scan.pose, is_predicted)
+        return replace(scan, annotation=annotation, voxel_digest=voxel_digest(image))
+
+    known = check_all(scans, identify, progress, "reading scans")
+    first_woman: dict[str, str] = {}
+    merged: dict[str, str] = {}
+
+    def resolved(woman: str) -> str:
+        while woman in merged:
+            woman = merged[woman]
+        return woman
+
+    for scan in known:
+        first = resolved(first_woman.setdefault(scan.voxel_digest, scan.woman))
+        if resolved(scan.woman) != first:
+            merged[resolved(scan.woman)] = first
+    return [
+        replace(scan, same_woman_as=resolved(scan.woman)) if scan.woman in merged else scan for scan in known
+    ]
+
+
+def dataset_stamp(scans: Sequence[ScanRef]) -> str:
+    """Changes when a file's name, size or date does, whose scan it is, or how it is read."""
+    files = [path for scan in scans for path in (scan.path, scan.label, scan.pose) if path and path.exists()]
     stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     women = [scan.woman for scan in scans if "woman" in scan.cells]
-    return hashlib.sha256(json.dumps([*stamps, *women]).encode()).hexdigest()
+    options = [repr(scan.reading) for scan in scans if scan.reading != DEFAULT_READING]
+    return hashlib.sha256(json.dumps([*stamps, *women, *options]).encode()).hexdigest()
 
 
-def data_kind(scans: Iterable[LabelledScan]) -> Literal["simulated", "real", "mixed"]:
+def data_kind(scans: Iterable[ScanRef]) -> Literal["simulated", "real", "mixed"]:
     simulated = [scan.truth().simulated for scan in scans]
-    return "simulated" if all(simulated) else "mixed" if any(simulated) else "real"
+    if all(simulated):
+        return "simulated"
+    return "mixed" if any(simulated) else "real"
 
 
-def _from_manifest(path: Path) -> list[LabelledScan]:
-    rows = read_manifest(path)
-    cases, scans = unique_names([Case(stem(row.file), row.file) for row in rows]), []
-    for row, case in zip(rows, cases, strict=True):
-        if (label := row.path("label")) is None:
+def _from_manifest(path: Path) -> list[ScanRef]:
+    scans = []
+    for row in read_manifest(path):
+        label = row.path("label")
+        if label is None:
             raise UsageError(f"{row.place}: no label. A dataset needs a filled 'label' column.")
-        scans.append(LabelledScan(case.name, case.path, label, row.path("pose"), row.cells))
-    return scans
+        scans.append(
+            ScanRef(stem(row.file), row.file, row=row, annotation=Annotation(label, row.path("pose")))
+        )
+    return with_unique_names(scans)
 
 
-def _from_folder(folder: Path) -> list[LabelledScan]:
-    cases = gather_cases(list(files_under(folder / "imagesTr")))
-    if not cases:
+def _from_folder(folder: Path) -> list[ScanRef]:
+    scans = gather_scans(dataset_images(folder))
+    if not scans:
         raise UsageError(
-            f"{folder}: not a dataset. Give a folder with scans in imagesTr/ and labelsTr/, or a CSV."
+            f"{folder}: not a dataset. Give a folder with scans in imagesTr/ and labelsTr/, a CSV, "
+            "or a results folder."
         )
     labels: dict[Path, list[Path]] = {}
     for path in files_under(folder / "labelsTr"):
         labels.setdefault(path.relative_to(folder / "labelsTr").with_name(stem(path)), []).append(path)
-    scans = []
-    for case in cases:
-        key = (place := case.path.parent if case.parts else case.path).relative_to(
-            folder / "imagesTr"
-        ).parent / stem(place)
-        key = key if key in labels else key.with_name(key.name.removesuffix("_0000"))
-        if len(found := labels.get(key, [])) != 1:
+    labelled = []
+    for scan in scans:
+        place = scan.path.parent if scan.parts else scan.path
+        key = place.relative_to(folder / "imagesTr").parent / stem(place)
+        if key not in labels:
+            key = key.with_name(key.name.removesuffix("_0000"))
+        found = labels.get(key, [])
+        if len(found) != 1:
             raise UsageError(
-                f"{case.path}: has {len(found)} labels named '{key}' in labelsTr/. It needs exactly one."
+                f"{scan.path}: has {len(found)} labels named '{key}' in labelsTr/. It needs exactly one."
             )
         pose = folder / "posesTr" / f"{key}.json"
-        scans.append(LabelledScan(case.name, case.path, found[0], pose if pose.exists() else None))
-    return scans
+        labelled.append(replace(scan, annotation=Annotation(found[0], pose if pose.exists() else None)))
+    return labelled

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from sonofetal.datasets.cells import cell, parse_number
 from sonofetal.datasets.manifest import Row, read_manifest
-from sonofetal.datasets.scan_list import stem
 from sonofetal.errors import UsageError
 from sonofetal.io.image import check_pixel_size
+from sonofetal.io.names import stem
 
 _UNIT = r"(_?(in_)?mm(_(per_)?(pixel|px))?)?"
 _COLUMNS = (rf"(pixel|px)_?(size|spacing){_UNIT}", rf"(pixel|spacing|resolution){_UNIT}|mm_(per_)?(pixel|px)")

@@ -2,85 +2,44 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
+from sonofetal.datasets.case_names import own_name, with_unique_names
 from sonofetal.datasets.manifest import MANIFEST_SUFFIXES, Row, read_manifest
+from sonofetal.datasets.scan_ref import ScanRef, place_of
 from sonofetal.errors import UsageError
 from sonofetal.io.dicom_planes import find_series
+from sonofetal.io.digests import DETACHED_HEADERS
 from sonofetal.io.loadsave import FilePath
-from sonofetal.study.result import REPORT_FILE, RESULT_FILE, RESULTS_TABLE
+from sonofetal.io.names import RESULT_FILE, stem
+from sonofetal.io.reading import DEFAULT_READING, ReadOptions
 
-_EXTENSIONS = re.compile(r"(\.seg)?\.[a-z][a-z0-9]{0,4}(\.gz)?$", re.IGNORECASE)
-_NOT_SCANS = (
-    ".csv",
-    ".tsv",
-    ".json",
-    ".txt",
-    ".md",
-    ".html",
-    ".pdf",
-    ".xlsx",
-    ".tfm",
-    ".log",
-    ".db",
-    ".ini",
-    ".label",
-    "dicomdir",
-)
-_HEADERS, _DETACHED_VOXELS = (".mhd", ".nhdr"), (".raw", ".zraw", ".raw.gz")
+Sources = FilePath | Sequence[FilePath]
+_TABLES_AND_NOTES = (".csv", ".tsv", ".xlsx", ".json", ".txt", ".md", ".html", ".pdf", ".log")
+_NOT_SCANS = (*_TABLES_AND_NOTES, ".tfm", ".db", ".ini", ".label", "dicomdir")
+_DETACHED_VOXELS = (".raw", ".zraw", ".raw.gz")
+_LATER_CHANNEL = re.compile(r"(.+)_(?!0000)\d{4}")
 
 
-@dataclass(frozen=True)
-class Case:
-    name: str
-    path: Path
-    parts: tuple[Path, ...] = ()
-    """All the files of a series of DICOM slices; `path` is the first."""
-    row: Row | None = None
-    given: Mapping[str, float] = field(default_factory=dict)
-    """What the user says of this scan that its result depends on, such as `age_weeks`."""
-
-    def giving(self, **values: float | None) -> "Case":
-        known = {name: value for name, value in values.items() if value is not None}
-        return replace(self, given={**self.given, **known})
-
-    def files(self) -> list[Path]:
-        """Those that exist, of all that the scan is read from."""
-        detached = (
-            self.path.with_suffix(end) for end in _DETACHED_VOXELS * self.path.name.lower().endswith(_HEADERS)
-        )
-        paths = self.parts or (sorted(self.path.iterdir()) if self.path.is_dir() else (self.path, *detached))
-        return [path for path in paths if os.access(path, os.F_OK)]
-
-    @property
-    def folder(self) -> Path:
-        """Where the file, or the folder of slices, is."""
-        parent = self.path.absolute().parent
-        return parent.parent if self.parts else parent
-
-
-def stem(path: Path) -> str:
-    """A file's name without its extensions. Dots that are part of the name, as in a date, stay."""
-    return _EXTENSIONS.sub("", path.name).strip(". ") or "scan"
-
-
-def find_scans(sources: FilePath | Sequence[FilePath], *, volumes: bool = True) -> list[Case]:
-    """Each scan once, in the order given, and by name within a folder. Only `volumes` have several files."""
+def find_scans(
+    sources: Sources, reading: ReadOptions = DEFAULT_READING, *, volumes: bool = True
+) -> list[ScanRef]:
+    """Each path once, in the order given, and by name within a folder. Only `volumes` have several files."""
     paths: list[Path] = []
     rows: dict[Path, Row] = {}
     for source in map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources):
         if source.is_dir():
-            found = list(files_under(source / "imagesTr" if (source / "imagesTr").is_dir() else source))
+            found = dataset_images(source) if (source / "imagesTr").is_dir() else list(files_under(source))
             if not found:
                 raise UsageError(f"{source}: there are no scans in this folder. Check the path.")
             paths += found
         elif source.suffix.lower() in MANIFEST_SUFFIXES:
             for row in read_manifest(source):
                 paths.append(row.file)
-                if (first := rows.setdefault(identity(row.file), row)).passed_on != row.passed_on:
+                first = rows.setdefault(place_of(row.file), row)
+                if first.passed_on != row.passed_on:
                     raise UsageError(
                         f"{row.place}: its file is on line {first.line} too, with other cells. Delete one."
                     )
@@ -88,14 +47,13 @@ def find_scans(sources: FilePath | Sequence[FilePath], *, volumes: bool = True) 
             paths.append(source)
         else:
             raise UsageError(f"{source}: no such file or folder. Check the path.")
-    paths = list({identity(path): path for path in paths}.values())
-    cases = gather_cases(paths) if volumes else unique_names([Case(stem(path), path) for path in paths])
-    return [replace(case, row=rows.get(identity(case.path))) for case in cases]
-
-
-def identity(path: Path) -> Path:
-    """Two links to one file are two scans, but two ways to one folder are not."""
-    return path.parent.resolve() / path.name
+    paths = list({place_of(path): path for path in paths}.values())
+    scans = (
+        gather_scans(paths) if volumes else with_unique_names([ScanRef(stem(path), path) for path in paths])
+    )
+    return [
+        replace(scan, reading=reading, row=rows.get(place_of(scan.path)) if rows else None) for scan in scans
+    ]
 
 
 def files_under(folder: Path) -> Iterator[Path]:
@@ -105,41 +63,27 @@ def files_under(folder: Path) -> Iterator[Path]:
         folders[:] = sorted(
             name for name in folders if name not in results and not name.startswith((".", "__MACOSX"))
         )
-        has_header = any(name.lower().endswith(_HEADERS) for name in names)
-        skipped = _NOT_SCANS + _DETACHED_VOXELS * has_header
-        yield from (
-            Path(parent, n)
-            for n in sorted(names)
-            if not n.startswith(".") and not n.lower().endswith(skipped)
-        )
+        has_header = any(name.lower().endswith(DETACHED_HEADERS) for name in names)
+        skipped = _NOT_SCANS + _DETACHED_VOXELS if has_header else _NOT_SCANS
+        for name in sorted(names):
+            if not name.startswith(".") and not name.lower().endswith(skipped):
+                yield Path(parent, name)
 
 
-def gather_cases(paths: list[Path]) -> list[Case]:
-    """A case for each file, but one for each series of DICOM slices, named after its folder."""
+def dataset_images(folder: Path) -> list[Path]:
+    """The files in imagesTr/, less nnU-Net's later channels: `case_0001` where the label is `case`."""
+    labels = {stem(path) for path in files_under(folder / "labelsTr")}
+
+    def is_later_channel(path: Path) -> bool:
+        match = _LATER_CHANNEL.fullmatch(stem(path))
+        return bool(match and match[1] in labels and match[0] not in labels)
+
+    return [path for path in files_under(folder / "imagesTr") if not is_later_channel(path)]
+
+
+def gather_scans(paths: list[Path]) -> list[ScanRef]:
+    """A scan for each file, but one for each series of DICOM slices."""
     series = {members[0]: tuple(members) for members in find_series(paths) if len(members) > 1}
     later = {path for members in series.values() for path in members[1:]}
-    named = (
-        Case(stem(path.absolute().parent if path in series else path), path, series.get(path, ()))
-        for path in paths
-    )
-    return unique_names([case for case in named if case.path not in later])
-
-
-def unique_names(wanted: list[Case]) -> list[Case]:
-    """Where names collide, in any letter case, the folder's name goes in front, then a number behind."""
-    counts = Counter(case.name.casefold() for case in wanted)
-    taken = Counter([RESULTS_TABLE, REPORT_FILE, *(name for name, count in counts.items() if count == 1)])
-    folders = Counter((case.folder, case.name.casefold()) for case in wanted)
-    cases, repeats = [], Counter[str]()
-    for case in wanted:
-        name, key = case.name, case.name.casefold()
-        if taken[key] != 1 or counts[key] > 1:
-            base = name = (
-                name if folders[case.folder, key] == counts[key] else f"{case.folder.name.lstrip('.')}_{name}"
-            )
-            while taken[name.casefold()]:
-                repeats[base.casefold()] += 1
-                name = f"{base}_{repeats[base.casefold()] + 1}"
-            taken[name.casefold()] += 1
-        cases.append(replace(case, name=name))
-    return cases
+    scans = [ScanRef("", path, series.get(path, ())) for path in paths if path not in later]
+    return with_unique_names([replace(scan, case=own_name(scan)) for scan in scans])

@@ -9,17 +9,19 @@ from sonofetal import anatomy, growth
 from sonofetal.brain.pose import Pose
 from sonofetal.brain.slices.labels import derive_labels
 from sonofetal.brain.slices.tasks import Stack
-from sonofetal.datasets.labelled import LabelledScan, Truth
-from sonofetal.errors import ScanError
+from sonofetal.datasets.scan_ref import ScanRef
+from sonofetal.datasets.truth import Truth
 from sonofetal.evaluation.slices import Tallies, tally_slices
 from sonofetal.geometry import Volume, transforms
 from sonofetal.geometry.masks import within_hull
-from sonofetal.io.labels import load_mask
-from sonofetal.io.loadsave import load
 from sonofetal.metrics.overlap import overlap, surface_distances
 from sonofetal.metrics.skull import skull_error
+from sonofetal.study.kinds import BRAIN
+from sonofetal.study.measures import measures_of
 
 Row = dict[str, Any]
+SIZE_ERRORS = {measure.name: f"{measure.stem}_error_pct" for measure in measures_of(BRAIN) if measure.is_size}
+"""By a measure's name, its score where the pose file gives its true value."""
 _EYE_SPACING = 0.5
 """In brain sizes, for a scan of unknown age."""
 
@@ -33,23 +35,18 @@ def about(case: str, status: str, truth: Truth, is_brain: bool) -> Row:
         "present": not truth.headless,
         "age_weeks": truth.age_weeks,
         "group": truth.group,
-        "posed": is_brain and truth.scan_to_brain is not None,
+        "posed": is_brain and truth.scan_to_brain is not None and not truth.pose_is_predicted,
     }
 
 
-def true_mask(scan: LabelledScan, like: Volume, segment: str | None, usual: str) -> Volume:
-    label = load_mask(scan.label, like.grid, segment, usual=usual)
-    if not label.array.any():
-        raise ScanError(f"{scan.label.name}: the label is empty. Fill it in, or leave the scan out.")
-    return label
-
-
-def mask_scores(mask: Volume, label: Volume) -> Row:
+def mask_scores(mask: Volume, label: Volume, agreeing: int | None = None) -> Row:
+    """`label` is not empty. `agreeing` is as in `overlap`."""
+    distances = surface_distances(mask, label) if mask.array.any() else {}
     volumes = {"found_ml": mask.occupied_ml(), "true_ml": label.occupied_ml()}
-    return overlap(mask.array, label.array) | surface_distances(mask, label) | volumes
+    return overlap(mask.array, label.array, agreeing) | distances | volumes
 
 
-def brain_scores(found: Mapping[str, Any], label: Volume, scan: LabelledScan) -> Row:
+def brain_scores(found: Mapping[str, Any], label: Volume, scan: ScanRef) -> Row:
     """`found` has the fields of a brain's `result.json`, and the scan has a true pose."""
     truth = scan.truth()
     ours, theirs = np.array(found["scan_to_brain"]), np.array(truth.scan_to_brain)
@@ -58,9 +55,11 @@ def brain_scores(found: Mapping[str, Any], label: Volume, scan: LabelledScan) ->
         "up_right": int(ours[2, :3] @ theirs[2, :3] > 0),
         "front_right": int(ours[1, :3] @ theirs[1, :3] > 0),
     }
-    for name in growth.CHARTS:
-        if (size := found.get(f"{name}_mm")) and (true_size := getattr(truth, f"{name}_mm")):
-            row[f"{name}_error_pct"] = 100 * abs(size / true_size - 1)
+    for name, score in SIZE_ERRORS.items():
+        size = found.get(name)
+        true_size = truth.size(name)
+        if size and true_size:
+            row[score] = 100 * abs(size / true_size - 1)
     centre = transforms.apply(np.linalg.inv(theirs), np.zeros(3))
     for name in anatomy.PLANES if found.get("planes") and truth.planes else ():
         row |= _plane_errors(
@@ -72,7 +71,7 @@ def brain_scores(found: Mapping[str, Any], label: Volume, scan: LabelledScan) ->
             if truth.age_weeks
             else _EYE_SPACING * anatomy.size_mm(label.occupied_ml())
         )
-        row |= _eye_scores(found["eye_mm"], truth.eyes, spacing, load(scan.image))
+        row |= _eye_scores(found["eye_mm"], truth.eyes, spacing, scan.load())
     return row
 
 

@@ -4,11 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from sonofetal import anatomy, growth
-from sonofetal.evaluation.scores import Row
+from sonofetal import anatomy
+from sonofetal.evaluation.scores import SIZE_ERRORS, Row
 from sonofetal.evaluation.slices import summarise_slices
 from sonofetal.metrics.agreement import correlation
 
+NOT_A_TEST = "not_a_test"
+"""The column that says why a scan's scores flatter the model."""
 WRONG_DEG = 30.0
 """A pose further than this from the truth is the wrong way round."""
 WRONG_VOLUME = 0.2
@@ -16,7 +18,7 @@ WRONG_VOLUME = 0.2
 MEANS = (
     *("dice", "jaccard", "precision", "recall", "surface_mm", "surface95_mm"),
     *("skull_error_mm", "skull_hausdorff_mm", "eye_found", "eye_error_mm"),
-    *(f"{name}_error_pct" for name in growth.CHARTS),
+    *SIZE_ERRORS.values(),
     *(f"{name}_{unit}" for name in anatomy.PLANES for unit in ("deg", "mm")),
 )
 _COLUMNS = (
@@ -24,6 +26,7 @@ _COLUMNS = (
     "status",
     "data",
     "present",
+    NOT_A_TEST,
     "age_weeks",
     "group",
     "found_ml",
@@ -44,14 +47,18 @@ def rounded(row: Row) -> Row:
 
 
 def groups(rows: list[Row]) -> Iterator[tuple[str, list[Row]]]:
-    yield "all", rows
+    tests = [row for row in rows if not row.get(NOT_A_TEST)]
+    yield "all", tests
     bands: dict[int, list[Row]] = {}
-    for row in rows:
+    for row in tests:
         if row["age_weeks"] is not None and row["present"]:
             bands.setdefault(int(row["age_weeks"] // 4 * 4), []).append(row)
-    yield from ((f"weeks {start}-{start + 3}", bands[start]) for start in sorted(bands))
-    for group in sorted({row["group"] for row in rows} - {None}):
-        yield group, [row for row in rows if row["group"] == group]
+    for start in sorted(bands):
+        yield f"weeks {start}-{start + 3}", bands[start]
+    for group in sorted({row["group"] for row in tests} - {None}):
+        yield group, [row for row in tests if row["group"] == group]
+    for reason in sorted({row.get(NOT_A_TEST, "") for row in rows} - {""}):
+        yield f"not a test: {reason}", [row for row in rows if row.get(NOT_A_TEST) == reason]
 
 
 def _is_right(row: Row) -> bool:

@@ -1,6 +1,7 @@
 """A labelled scan, before and after it is carried onto another scan."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -48,6 +49,8 @@ class Atlas:
     name: str
     image: Volume
     labels: Volume
+    segment_names: Mapping[int, str] = field(default_factory=dict)
+    """The structures' names, by label value, where the label file gave any."""
 
     def __post_init__(self) -> None:
         name = f"atlas '{self.name}'"

@@ -16,6 +16,8 @@ from sonofetal.fusion.placement import box_with_margin, place_on_image, place_on
 from sonofetal.fusion.settings import DEFAULT_SETTINGS, PAPER_SETTINGS, FusionSettings
 from sonofetal.geometry import Grid, Volume, filters
 from sonofetal.geometry.grid import Box
+from sonofetal.io.loadsave import FilePath, load
+from sonofetal.keywords import checks_keywords
 from sonofetal.registration.deformable import register_deformable
 from sonofetal.registration.kernels import KERNELS as REGISTRATION_KERNELS
 from sonofetal.registration.region import Region
@@ -67,14 +69,32 @@ class Fusion:
         return result
 
 
+@checks_keywords
 def fuse(
-    scan: Volume,
+    scan: Volume | FilePath,
     atlases: Sequence[Atlas],
-    *,
-    prior: Volume | None = None,
+    prior: Volume | FilePath | None = None,
     settings: FusionSettings = DEFAULT_SETTINGS,
 ) -> Fusion:
-    """Segment a scan: `warp_atlases`, then `fuse_warped`."""
+    """Segment a scan from atlases: `warp_atlases`, then `fuse_warped`.
+
+    Parameters
+    ----------
+    scan : Volume or path
+    atlases : sequence of Atlas
+        `load_atlases` reads them from a dataset.
+    prior : Volume or path, optional
+        A mask or probability of the structure, on the scan's grid.
+    settings : FusionSettings
+
+    Examples
+    --------
+    >>> labels = fuse("scan.nii.gz", load_atlases("dataset")).labels  # doctest: +SKIP
+    """
+    if not isinstance(scan, Volume):
+        scan = load(scan)
+    if prior is not None and not isinstance(prior, Volume):
+        prior = load(prior)
     return fuse_warped(scan, warp_atlases(scan, atlases, prior=prior, settings=settings), settings)
 
 
@@ -92,6 +112,8 @@ def warp_atlases(
     """
     if not atlases:
         raise UsageError(_NO_ATLASES)
+    if not isinstance(atlases, Sequence) or not all(isinstance(atlas, Atlas) for atlas in atlases):
+        raise UsageError("`atlases=` must be a list of Atlas. Read a dataset with load_atlases(dataset).")
     check_image(scan, "the scan")
     region = None if prior is None else _prior_region(prior, scan.grid)
     # The matrix products are too small to gain from threads, and the answer must not depend on them.

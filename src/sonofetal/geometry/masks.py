@@ -70,6 +70,16 @@ def _column_ends(inside: np.ndarray) -> np.ndarray:
     return np.concatenate([np.stack([i, j, first - 0.5], axis=1), np.stack([i, j, last + 0.5], axis=1)])
 
 
+def edge_share(mask: Volume, seen: np.ndarray, depth: int) -> float:
+    """The share of a boolean mask's surface that lies within `depth` voxels of what was not seen."""
+    box = mask.occupied_box(depth + 1)
+    inside = mask.array[box]
+    surface = inside & ~ndimage.binary_erosion(inside)
+    if not surface.any():
+        return 0.0
+    return float(np.mean(~ndimage.binary_erosion(seen[box], iterations=depth)[surface]))
+
+
 def within_hull(lit: np.ndarray) -> np.ndarray:
     """The convex hull of a boolean volume; all false if it is flat or empty.
 

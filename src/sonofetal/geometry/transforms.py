@@ -31,6 +31,14 @@ def is_rigid(matrix: np.ndarray) -> bool:
     return bool(np.allclose(linear @ linear.T, np.eye(3), atol=5e-3) and np.linalg.det(linear) > 0)
 
 
+def nearest_rotation(linear: np.ndarray) -> np.ndarray:
+    """The proper rotation nearest to a 3x3 matrix; of one that mirrors, with its first column flipped."""
+    left, _, right = np.linalg.svd(linear)
+    axes = left @ right
+    axes[:, 0] *= np.sign(np.linalg.det(axes))
+    return axes
+
+
 def plane_equation(plane_to_world: np.ndarray) -> np.ndarray:
     """a, b, c and d of `ax + by + cz + d = 0`, with a unit normal, for the plane z = 0 of a rigid frame."""
     return np.linalg.inv(plane_to_world)[2]

@@ -8,16 +8,17 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from sonofetal.errors import GeometryError
+from sonofetal.flags import Flag, Flagged
 from sonofetal.geometry import transforms
 from sonofetal.geometry.grid import Box, Grid
 
 
 @dataclass(frozen=True, eq=False)
-class Volume:
+class Volume(Flagged):
     """Grey values or labels, indexed `[i, j, k]` as `grid` is.
 
     `spacing_source` says where the voxel size came from. `flags` are facts about the file that travel
-    into results, and `doubts` are reasons for a person to look before trusting a measurement.
+    into results, and `doubts` are the reasons among them for a person to look before trusting a measurement.
 
     Where the scanner's file tells them, `field_of_view` is true at the voxels that the beams reached
     (zero is also a valid echo), `beam_direction` is the middle beam's unit vector, away from the probe,
@@ -27,8 +28,7 @@ class Volume:
     array: np.ndarray
     grid: Grid
     spacing_source: str = "given"
-    flags: tuple[str, ...] = ()
-    doubts: tuple[str, ...] = ()
+    raised_flags: tuple[Flag, ...] = ()
     field_of_view: Volume | None = None
     beam_direction: np.ndarray | None = None
     power_doppler: Volume | None = None

@@ -39,5 +39,9 @@ def write_text(path: Path, text: str) -> None:
     write_bytes(path, encode(text))
 
 
+def json_bytes(content: object) -> bytes:
+    return encode(json.dumps(content, indent=2, allow_nan=False) + "\n")
+
+
 def write_json(path: Path, content: object) -> None:
-    write_text(path, json.dumps(content, indent=2, allow_nan=False) + "\n")
+    write_bytes(path, json_bytes(content))

@@ -7,6 +7,7 @@ from pathlib import Path
 from pydicom.dataset import Dataset
 
 from sonofetal.errors import ScanError
+from sonofetal.flags import Flag
 from sonofetal.io import dicom_planes, kretz, philips
 from sonofetal.io.dicom_parts import frame_count, grey_frames, has_creator, open_dicom, pixel_size_mm, private
 from sonofetal.io.reading import Reading, ReadOptions, truncated
@@ -61,7 +62,7 @@ def _read_multiframe(dataset: Dataset, options: ReadOptions) -> Reading:
     if not step:
         raise ScanError(
             "it is a movie (cine loop) of 2D frames, not a volume. Export the 3D volume instead. "
-            "If the frames really are parallel slices, give their distance with --slice-step.",
+            "If the frames really are parallel slices, give their distance with `slice_step_mm=`.",
             "DICOM movie",
         )
     pixel = pixel_size_mm(dataset)
@@ -70,7 +71,7 @@ def _read_multiframe(dataset: Dataset, options: ReadOptions) -> Reading:
         orientation, dataset.get("ImagePositionPatient"), pixel or (1, 1), step
     )
     source = "DICOM pixel size and " + ("--slice-step" if options.slice_step_mm else "SpacingBetweenSlices")
-    flags = [] if orientation else ["orientation_unknown"]
+    flags = [] if orientation else [Flag("orientation_unknown")]
     return Reading(
         "DICOM multi-frame", grey_frames(dataset).T, affine, source if pixel else None, flags=flags
     )

@@ -9,6 +9,7 @@ import numpy as np
 from pydicom.dataset import Dataset
 
 from sonofetal.errors import ScanError
+from sonofetal.flags import Flag
 from sonofetal.geometry import transforms
 from sonofetal.io.dicom_parts import frame_count, grey_frames, has_creator, open_dicom, pixel_size_mm
 from sonofetal.io.reading import Reading, ReadOptions, check_3d, check_size, is_dicom, read_start
@@ -54,7 +55,7 @@ def read_enhanced(dataset: Dataset, options: ReadOptions) -> Reading:
     order, affine = _stack(positions, orientations, pixels)
     array = grey_frames(dataset, [chosen[n] for n in order]).T
     source = "DICOM plane positions" if pixels[0] else None
-    flags = [] if in_patient else ["orientation_unknown"]
+    flags = [] if in_patient else [Flag("orientation_unknown")]
     return Reading("DICOM Enhanced US Volume", array, affine, source, len(instants), flags)
 
 
@@ -100,7 +101,7 @@ def read_series(member: Path, options: ReadOptions) -> Reading:
     pixels = [pixel_size_mm(one) for one in slices]
     order, affine = _stack([_position(one) for one in slices], orientations, pixels)
     array = np.concatenate([grey_frames(slices[n]) for n in order]).T
-    flags = [] if orientations[0] else ["orientation_unknown"]
+    flags = [] if orientations[0] else [Flag("orientation_unknown")]
     return Reading("DICOM slices", array, affine, "DICOM slice positions" if pixels[0] else None, flags=flags)
 
 

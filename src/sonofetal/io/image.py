@@ -1,16 +1,20 @@
 """One 2D image, as a `Volume` indexed `[column, row, 0]`."""
 
 import warnings
+from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
 
 from sonofetal.errors import ScanError, UsageError
+from sonofetal.flags import Flag
 from sonofetal.geometry import Grid, Volume
 from sonofetal.io.dicom_parts import frame_count, grey_frames, open_dicom, pixel_size_mm
 from sonofetal.io.loadsave import FilePath, reading_from
 from sonofetal.io.reading import is_dicom, read_start
+from sonofetal.keywords import checks_keywords
 
 MAX_PIXELS = 50_000_000
 PIXEL_RANGE_MM = (0.005, 5.0)
@@ -24,28 +28,54 @@ def check_pixel_size(pixel_mm: float, where: str) -> float:
     return pixel_mm
 
 
-def load_image(path: FilePath, *, pixel_mm: float | None = None) -> Volume:
-    """Read a PNG, JPEG, BMP, TIFF or 2D DICOM. `pixel_mm` is used only where the file states no pixel size.
+@checks_keywords
+def load_image(path: FilePath, pixel_mm: float | None = None) -> Volume:
+    """Read a 2D image, as a volume indexed `[column, row, 0]`.
 
-    Raises `ScanError`, naming the file, if it holds no single image of known pixel size.
+    Parameters
+    ----------
+    path : path
+        A PNG, JPEG, BMP, TIFF or 2D DICOM file.
+    pixel_mm : float, optional
+        The pixel size. It is used only where the file states none.
+
+    Raises
+    ------
+    ScanError
+        If the file holds no single image of known pixel size. The message names the file.
+
+    Examples
+    --------
+    >>> image = load_image("head.png", pixel_mm=0.2)  # doctest: +SKIP
     """
-    path = Path(path)
-    given = None if pixel_mm is None else (check_pixel_size(pixel_mm, "--pixel-size"),) * 2
+    return read_image(Path(path), pixel_mm, "`pixel_mm=`")
+
+
+def read_image(path: Path, pixel_mm: float | None, option: str) -> Volume:
+    """`option` is how the caller's user gives a pixel size."""
+    if pixel_mm is not None:
+        check_pixel_size(pixel_mm, option)
     # The libraries' warnings may quote a header.
     with reading_from(path), warnings.catch_warnings(action="ignore"):
         if path.exists() and not path.is_file():
             raise ScanError("it is not an ordinary file. Give the image's file.")
         grey, stated = _read_dicom(path) if is_dicom(read_start(path)) else (_read_picture(path), None)
-        if not (size := stated or given):
-            raise ScanError(
-                "its pixel size is not known. Give it with --pixel-size, as a number or a CSV that lists it."
-            )
-        grid = Grid((*grey.T.shape, 1), np.diag([*size, 1, 1]))
-    source = "DICOM pixel size" if stated else "user"
-    if stated and given and not np.allclose(stated, given, rtol=0.01, atol=0):
-        doubt = f"the file's own pixel size of {stated[0]:.4g} mm was used, not the {given[0]:.4g} mm given"
-        return Volume(grey.T[..., None], grid, source, ("pixel_size_conflict",), (doubt,))
-    return Volume(grey.T[..., None], grid, source)
+        if stated:
+            return flat_image(grey.T[..., None], stated, "DICOM pixel size", pixel_mm)
+        if pixel_mm is None:
+            raise ScanError(f"its pixel size is not known. Give it with {option}.")
+        return flat_image(grey.T[..., None], (pixel_mm, pixel_mm), "user")
+
+
+def flat_image(
+    grey: np.ndarray, size_mm: Sequence[float], source: str, given_mm: float | None = None
+) -> Volume:
+    """An image in the plane z = 0. It is flagged if the user gave another pixel size than its own."""
+    image = Volume(grey, Grid(grey.shape, np.diag([*size_mm, 1, 1])), source)
+    if given_mm is None or np.allclose(size_mm, given_mm, rtol=0.01, atol=0):
+        return image
+    reason = f"the file's own pixel size of {size_mm[0]:.4g} mm was used, not the {given_mm:.4g} mm given"
+    return replace(image, raised_flags=(Flag.review("pixel_size_conflict", reason),))
 
 
 def _read_picture(path: Path) -> np.ndarray:

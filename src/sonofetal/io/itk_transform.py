@@ -3,9 +3,23 @@
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 
-from sonofetal.geometry.transforms import RAS_TO_LPS
+from sonofetal.errors import ScanError
+from sonofetal.geometry.transforms import RAS_TO_LPS, affine
 from sonofetal.io.atomic import write_text
+from sonofetal.io.loadsave import reading_from
+
+
+def load_transform(path: Path) -> np.ndarray:
+    """The inverse of `save_transform`, for any linear transform that ITK reads."""
+    with reading_from(path):
+        transform = sitk.ReadTransform(str(path))
+        if not transform.IsLinear() or transform.GetDimension() != 3:
+            raise ScanError("it is not a linear transform in 3D. Save a rigid one.")
+        origin, *ends = (np.array(transform.TransformPoint(point)) for point in np.eye(4, 3, -1).tolist())
+        fixed_to_moving = affine(np.transpose(ends - origin), origin)
+        return RAS_TO_LPS @ np.linalg.inv(fixed_to_moving) @ RAS_TO_LPS
 
 
 def save_transform(moving_to_fixed: np.ndarray, path: Path) -> None:

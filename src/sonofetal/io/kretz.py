@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, BinaryIO
 import numpy as np
 
 from sonofetal.errors import ScanError
+from sonofetal.flags import Flag
 from sonofetal.geometry import transforms
 from sonofetal.io.reading import MAX_VOXELS, Reading, ReadOptions, check_3d, check_size, truncated
 
@@ -87,7 +88,7 @@ def read_stream(stream: BinaryIO, options: ReadOptions) -> Reading:
     reading = (_native if native else _cartesian)(records, options)
     if options.mirror:
         reading.affine = np.diag([-1.0, 1, 1, 1]) @ reading.affine
-    reading.flags.append("kretz_mirrored" if options.mirror else "kretz_slicerheart_handedness")
+    reading.flags.append(Flag("kretz_mirrored" if options.mirror else "kretz_slicerheart_handedness"))
     return reading
 
 
@@ -121,7 +122,7 @@ def _cartesian(records: _Records, options: ReadOptions) -> Reading:
     if stated and np.ptp(stated) > 0.01 * stated[0] and options.spacing_mm is None:
         raise ScanError(
             f"it states two voxel sizes ({stated[0]:.4g} and {stated[1]:.4g} mm). "
-            "Give the right one with --spacing.",
+            "Give the right one with `spacing_mm=`.",
             reading.kind,
         )
     if stated and np.ptp(stated) <= 0.01 * stated[0]:
@@ -131,7 +132,7 @@ def _cartesian(records: _Records, options: ReadOptions) -> Reading:
         if power.shape == reading.array.shape:
             reading.power = power
         else:
-            reading.flags.append("doppler_not_read")
+            reading.flags.append(Flag("doppler_not_read"))
     return reading
 
 
@@ -141,7 +142,7 @@ def _native(records: _Records, options: ReadOptions) -> Reading:
     low, high = sweep.bounds_mm()
     if prod(np.ceil((high - low) / options.kretz_voxel_mm).tolist()) > MAX_VOXELS:
         raise ScanError(
-            f"at {options.kretz_voxel_mm} mm it would pass {MAX_VOXELS:,} voxels. Raise --kretz-voxel."
+            f"at {options.kretz_voxel_mm} mm it would pass {MAX_VOXELS:,} voxels. Raise `kretz_voxel_mm=`."
         )
     grid = sweep.grid(options.kretz_voxel_mm)
     reading.array, reading.field_of_view = sweep.scan_convert(samples, grid)

@@ -1,4 +1,4 @@
-"""One structure of a label file, as a mask on its scan's grid."""
+"""Label files, placed on their scan's grid."""
 
 from pathlib import Path
 
@@ -8,58 +8,74 @@ from sonofetal.errors import ScanError
 from sonofetal.geometry import Grid, Volume
 from sonofetal.geometry.resample import resample_labels
 from sonofetal.io.loadsave import FilePath, naming
-from sonofetal.io.segmentation import Segment, read_segmentation
+from sonofetal.io.segmentation import Segmentation, read_segmentation
+from sonofetal.labels import LabelMap, Segment, choose
 
 
 def load_mask(
-    path: FilePath,
-    grid: Grid,
-    segment: str | None = None,
-    *,
-    names: FilePath | None = None,
-    usual: str = "brain",
+    path: FilePath, grid: Grid, segment: str | None = None, names: FilePath | None = None
 ) -> Volume:
-    """A structure as uint8 0 or 1, matched to `grid` in physical space. It may be empty.
+    """Read one structure of a label file.
 
-    `segment` is a name, a value, or "all". Without it the file must have one structure, or one that is
-    named `usual`. `names` is an ITK-SNAP label description.
+    Parameters
+    ----------
+    path : path
+        A 3D Slicer `.seg.nrrd`, or any readable volume of whole numbers.
+    grid : Grid
+        The scan's grid. The label is matched to it in physical space.
+    segment : str, optional
+        A name, a value, or "all". Without it the file must have one structure, or one that is named as a
+        brain.
+    names : path, optional
+        An ITK-SNAP label description. By default, one is looked for beside the file.
+
+    Returns
+    -------
+    Volume
+        uint8 0 or 1. It may be empty.
+
+    Examples
+    --------
+    >>> placenta = load_mask("label.seg.nrrd", scan.grid, "placenta")  # doctest: +SKIP
     """
-    path = Path(path)
-    labels = read_segmentation(path, None if names is None else Path(names))
-    with naming(path):
-        array = Volume.zeros(labels.grid, bool).array
-        for chosen in _choose(labels.segments, segment, usual):
-            if chosen.layer < labels.layers.shape[3]:
-                for plane, values in zip(array.T, labels.layers[..., chosen.layer].T, strict=True):
-                    plane |= values == chosen.value
-        return _place(Volume(array.view(np.uint8), labels.grid), grid)
-
-
-def load_labels(path: FilePath, grid: Grid, segment: str | None = None) -> Volume:
-    """All of a file's label values on `grid`; or, with `segment`, that structure's mask."""
-    if segment:
-        return load_mask(path, grid, segment)
-    labels = read_segmentation(Path(path))
+    labels = read_segmentation(Path(path), None if names is None else Path(names))
     with naming(Path(path)):
-        if labels.layers.shape[3] > 1:
-            raise ScanError("its segments overlap, in layers. Choose one with --segment.")
-        return _place(Volume(labels.layers[..., 0], labels.grid), grid)
+        return structure_on(grid, labels, segment).volume
 
 
-def _choose(segments: list[Segment], wanted: str | None, usual: str) -> list[Segment]:
-    if not segments or (wanted is None and len(segments) == 1):
-        return segments
-    key = (wanted or usual).strip().casefold()
-    by_value = [s for s in segments if str(s.value) == key]
-    chosen = [s for s in segments if s.name.strip().casefold() == key] or (
-        by_value if len(by_value) == 1 else []
-    )
-    if chosen or key == "all":
-        return chosen or segments
-    listed = ", ".join(repr(s.name) for s in segments[:12]) + (", ..." if len(segments) > 12 else "")
-    raise ScanError(
-        f"it has no segment '{wanted or usual}', only {listed}. Choose one with --segment, or 'all'."
-    )
+def structure_on(grid: Grid, labels: Segmentation, wanted: str | None, usual: str | None = None) -> LabelMap:
+    """One structure, as `labels.choose` picks it, with the value 1."""
+    try:
+        chosen = choose(labels.segments, wanted, usual)
+    except ScanError as error:
+        raise ScanError(f"{error} Choose one with `segment=`, or 'all'.") from None
+    return merged_on(grid, labels, chosen, usual)
+
+
+def merged_on(grid: Grid, labels: Segmentation, chosen: list[Segment], name: str | None) -> LabelMap:
+    """Some segments as one, with the value 1. It is called `name`, or else as they are."""
+    array = Volume.zeros(labels.grid, bool).array
+    for segment in chosen:
+        for plane, values in zip(array.T, labels.layers[..., segment.layer].T, strict=True):
+            plane |= values == segment.value
+    if name is None:
+        names = {segment.name for segment in chosen if segment.is_named}
+        name = names.pop() if len(names) == 1 else "label"
+    return LabelMap.of_mask(_place(Volume(array.view(np.uint8), labels.grid), grid), name)
+
+
+def labels_on(grid: Grid, labels: Segmentation) -> LabelMap:
+    """All the segments, with the file's own values where it has one layer."""
+    if labels.layers.shape[3] == 1:
+        return LabelMap(_place(Volume(labels.layers[..., 0], labels.grid), grid), tuple(labels.segments))
+    flat = Volume.zeros(labels.grid, np.int32)
+    for value, segment in enumerate(labels.segments, 1):
+        inside = labels.layers[..., segment.layer] == segment.value
+        if flat.array[inside].any():
+            raise ScanError("its segments overlap, in layers. Part them, or choose one with `segment=`.")
+        flat.array[inside] = value
+    names = {value: segment.name for value, segment in enumerate(labels.segments, 1)}
+    return LabelMap.of_names(_place(flat, grid), names)
 
 
 def _place(mask: Volume, grid: Grid) -> Volume:

@@ -1,5 +1,8 @@
 """One `load` that goes by content, and one `save` that goes by extension."""
 
+import struct
+import traceback
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from os import PathLike
@@ -7,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from sonofetal.errors import GeometryError, ScanError, UsageError
+from sonofetal.errors import GeometryError, ScanError, UsageError, bug, own_frames
+from sonofetal.flags import Flag
 from sonofetal.geometry import Grid, Volume
 from sonofetal.io import metaimage, nifti, nrrd_file
 from sonofetal.io.atomic import replacing
@@ -21,6 +25,7 @@ from sonofetal.io.reading import (
     truncated,
 )
 from sonofetal.io.recognise import reader_for
+from sonofetal.keywords import checks_keywords
 
 FilePath = str | PathLike[str]
 _WRITERS: dict[str, Callable[[Volume, Path], None]] = {
@@ -29,8 +34,11 @@ _WRITERS: dict[str, Callable[[Volume, Path], None]] = {
     ".nrrd": nrrd_file.write,
     ".mha": metaimage.write,
 }
+_FORMAT_LIBRARIES = ("nibabel", "nrrd", "pydicom", "SimpleITK", "PIL", "isal", "gzip", "bz2")
+_DAMAGE = (OSError, ValueError, LookupError, OverflowError, struct.error, zlib.error)
 
 
+@checks_keywords
 def load(
     path: FilePath,
     *,
@@ -40,9 +48,31 @@ def load(
     kretz_voxel_mm: float = KRETZ_VOXEL_MM,
     mirror: bool = False,
 ) -> Volume:
-    """Read a file, or a folder of DICOM slices. The options are those of `ReadOptions`.
+    """Read a 3D scan.
 
-    Raises `ScanError`, naming the file, if it holds no volume of known voxel size.
+    Parameters
+    ----------
+    path : path
+        A file in any supported format, or a folder of DICOM slices.
+    spacing_mm : float or three floats, optional
+        The voxel size, in place of the header's.
+    frame : int, optional
+        The time point of a 4D file, counted from 0.
+    slice_step_mm : float, optional
+        Says that the frames of a multi-frame DICOM are parallel slices this far apart.
+    kretz_voxel_mm : float
+        The voxel size that native Kretz files are converted to.
+    mirror : bool
+        Gives Kretz files the other handedness.
+
+    Raises
+    ------
+    ScanError
+        If the file holds no volume of known voxel size. The message names the file.
+
+    Examples
+    --------
+    >>> scan = load("scan.vol", kretz_voxel_mm=0.4)  # doctest: +SKIP
     """
     return read_scan(Path(path), ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror))
 
@@ -86,7 +116,7 @@ def naming(path: Path) -> Iterator[None]:
     try:
         yield
     except ScanError as error:
-        raise ScanError(f"{path.name or path}: {error}", error.kind) from None
+        raise ScanError(f"{path.name or path}: {error}", error.kind, error.trace) from None
 
 
 @contextmanager
@@ -110,65 +140,65 @@ def reading_from(path: Path) -> Iterator[None]:
             raise ScanError("it does not fit in memory. Crop or downsample it.") from None
         except EOFError:
             raise truncated() from None
-        except Exception:
+        except Exception as error:
+            if not _may_be_damage(error):
+                raise bug(error) from None
             raise ScanError(
-                "it is truncated or damaged and cannot be read. Copy or export it again."
+                "it is truncated or damaged and cannot be read. Copy or export it again. "
+                "If other programs open it, please report this as a bug.",
+                trace=own_frames(error),
             ) from None
 
 
+def _may_be_damage(error: Exception) -> bool:
+    """Whether a format's library raised it, or it is what bad bytes cause in our own parsers."""
+    *_, (innermost, _) = traceback.walk_tb(error.__traceback__)
+    library = innermost.f_globals.get("__name__", "").partition(".")[0]
+    return library in _FORMAT_LIBRARIES or isinstance(error, _DAMAGE)
+
+
 def to_volume(reading: Reading, options: ReadOptions) -> Volume:
-    affine, source = (
-        (reading.affine, reading.spacing_source) if reading.resampled else _settle_spacing(reading, options)
-    )
+    if not reading.resampled:
+        _settle_spacing(reading, options)
     if reading.frames > 1:
-        reading.flags.append(f"frame_{options.frame or 0}_of_{reading.frames}")
-        if options.frame is None:
-            reading.doubts.append(
-                f"it holds {reading.frames} volumes, and the first was taken; choose with --frame"
-            )
-    grid = Grid(reading.array.shape, affine)
-    array = reading.array.astype(reading.array.dtype.newbyteorder("="), copy=False)
-    seen, power = (
-        None if extra is None else Volume(extra, grid) for extra in (reading.field_of_view, reading.power)
-    )
+        code = f"frame_{options.frame or 0}_of_{reading.frames}"
+        reason = f"it holds {reading.frames} volumes, and the first was taken; choose with `frame=`"
+        reading.flags.append(Flag(code, reason, needs_review=options.frame is None))
+    grid = Grid(reading.array.shape, reading.affine)
     return Volume(
-        array,
+        reading.array.astype(reading.array.dtype.newbyteorder("="), copy=False),
         grid,
-        str(source),
+        str(reading.spacing_source),
         tuple(reading.flags),
-        tuple(reading.doubts),
-        seen,
+        None if reading.field_of_view is None else Volume(reading.field_of_view, grid),
         reading.beam_direction,
-        power,
+        None if reading.power is None else Volume(reading.power, grid),
     )
 
 
-def _settle_spacing(reading: Reading, options: ReadOptions) -> tuple[np.ndarray, str]:
-    """The affine with the user's voxel size or the header's, and never a guess; and which it was."""
-    affine, source = reading.affine.copy(), reading.spacing_source
+def _settle_spacing(reading: Reading, options: ReadOptions) -> None:
+    """Give the reading the user's voxel size or the header's, and never a guess."""
+    affine = reading.affine.copy()
     steps = np.linalg.norm(affine[:3, :3], axis=0)
+    stated = reading.spacing_source is not None and steps.all()
     placeholder = np.allclose(steps, 1, rtol=0, atol=1e-6)
     if options.spacing_mm is not None:
-        trusted = source is not None and steps.all() and not placeholder and not reading.doubts
-        reading.doubts.clear()
+        trusted = stated and not placeholder and not any(flag.needs_review for flag in reading.flags)
+        # What a reader doubts is the header's voxel size, which the user has now settled.
+        reading.flags = [Flag(flag.code) for flag in reading.flags]
         if trusted and not np.allclose(steps, options.spacing_mm, rtol=0.01, atol=0):
-            reading.flags.append("spacing_overridden")
-            reading.doubts.append(
-                f"--spacing replaced the {steps.round(4).tolist()} mm that the header states"
-            )
+            reason = f"`spacing_mm=` replaced the {steps.round(4).tolist()} mm that the header states"
+            reading.flags.append(Flag.review("spacing_overridden", reason))
         affine[:3, :3] = (affine[:3, :3] / steps if steps.all() else np.eye(3)) * options.spacing_mm
-        return affine, "user"
-    if source is None or not steps.all():
+        reading.affine = affine
+        reading.spacing_source = "user"
+    elif not stated:
         raise ScanError(
-            "its voxel size (spacing) is not stated. Give it in millimetres with --spacing X,Y,Z.",
-            reading.kind,
+            "its voxel size (spacing) is not stated. Give it in millimetres with `spacing_mm=`.", reading.kind
         )
-    if placeholder:
-        reading.flags.append("spacing_exactly_1mm")
+    elif placeholder:
         # With no origin or direction either, this is the header that a converter writes when it knows
         # nothing.
-        if np.allclose(np.abs(affine), np.eye(4)):
-            reading.doubts.append(
-                "voxels of exactly 1 mm may be a converter's default; confirm them with --spacing 1"
-            )
-    return affine, source
+        bare = np.allclose(np.abs(affine), np.eye(4))
+        reason = "voxels of exactly 1 mm may be a converter's default; confirm them with `spacing_mm=1`"
+        reading.flags.append(Flag("spacing_exactly_1mm", reason, needs_review=bare))

@@ -10,6 +10,7 @@ import numpy as np
 from isal import igzip
 
 from sonofetal.errors import ScanError
+from sonofetal.flags import Flag
 from sonofetal.geometry import Volume
 from sonofetal.geometry.transforms import RAS_TO_LPS
 from sonofetal.io.reading import Reading, ReadOptions, check_3d, check_size, in_colour, truncated
@@ -19,20 +20,24 @@ _PIECE = 1 << 18
 _MM_PER_UNIT = {1: 1000.0, 2: 1.0, 3: 0.001}
 
 
+def unzipped(start: bytes) -> bytes:
+    """A file's first bytes; of a gzipped one, as many as the longest NIfTI header has."""
+    if not start.startswith(GZIP_MAGIC):
+        return start
+    try:
+        return zlib.decompressobj(wbits=31).decompress(start, 540)
+    except zlib.error:
+        return b""
+
+
 def header_class(start: bytes) -> type[nib.Nifti1Header] | None:
     """The kind of NIfTI header that a file's first bytes hold, if any."""
-    if start.startswith(GZIP_MAGIC):
-        try:
-            start = zlib.decompressobj(wbits=31).decompress(start, 540)
-        except zlib.error:
-            return None
-    return (
-        nib.Nifti1Header
-        if start[344:348] == b"n+1\0"
-        else nib.Nifti2Header
-        if start[4:8] == b"n+2\0"
-        else None
-    )
+    start = unzipped(start)
+    if start[344:348] == b"n+1\0":
+        return nib.Nifti1Header
+    if start[4:8] == b"n+2\0":
+        return nib.Nifti2Header
+    return None
 
 
 def read(path: Path, start: bytes, options: ReadOptions) -> Reading:
@@ -77,10 +82,12 @@ def _place(reading: Reading, header: nib.Nifti1Header) -> None:
         reading.affine, reading.spacing_source = header.get_sform(), "NIfTI sform"
         steps = np.linalg.norm(reading.affine[:3, :3], axis=0)
         if has_pixdim and not np.allclose(steps, pixdim, rtol=0.01, atol=0):
-            reading.flags.append("spacing_conflict")
-            reading.doubts.append(
-                f"the header gives two voxel sizes (sform {steps.round(4).tolist()}, which was used, and "
-                f"pixdim {pixdim.round(4).tolist()}); settle it with --spacing"
+            reading.flags.append(
+                Flag.review(
+                    "spacing_conflict",
+                    f"the header gives two voxel sizes (sform {steps.round(4).tolist()}, which was used, and "
+                    f"pixdim {pixdim.round(4).tolist()}); settle it with `spacing_mm=`",
+                )
             )
     elif header["qform_code"] > 0:
         reading.affine, reading.spacing_source = header.get_qform(), "NIfTI qform" if has_pixdim else None
@@ -88,14 +95,14 @@ def _place(reading: Reading, header: nib.Nifti1Header) -> None:
         # Placed as ITK places it, so that results overlay the scan in Slicer and ITK-SNAP.
         reading.affine = RAS_TO_LPS @ np.diag([*header["pixdim"][1:4], 1.0])
         reading.spacing_source = "NIfTI pixdim" if has_pixdim and (pixdim != 1).any() else None
-        reading.flags.append("orientation_unknown")
+        reading.flags.append(Flag("orientation_unknown"))
     unit = int(header["xyzt_units"]) % 8
     if unit not in (0, *_MM_PER_UNIT):
         raise ScanError("its header has an unknown unit of length. Save it again in millimetres.")
     reading.affine[:3] *= _MM_PER_UNIT.get(unit, 1.0)
 
 
-def write(volume: Volume, path: Path) -> None:
+def write(volume: Volume, path: Path, description: str = "") -> None:
     image = nib.Nifti1Image(volume.array, volume.grid.affine, dtype=volume.array.dtype)
     image.set_sform(volume.grid.affine, "scanner")
     # A qform cannot hold shear, and one that disagreed with the sform would mislead other programs.
@@ -103,6 +110,7 @@ def write(volume: Volume, path: Path) -> None:
     square = np.allclose(directions.T @ directions, np.eye(3), atol=1e-4)
     image.set_qform(volume.grid.affine, "scanner" if square else "unknown")
     image.header.set_xyzt_units("mm")
+    image.header["descrip"] = description
     with path.open("wb") as file:
         # A name or a date in the gzip header would make equal volumes differ.
         zipped = path.suffix.lower() == ".gz"

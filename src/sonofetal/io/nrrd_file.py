@@ -7,6 +7,7 @@ import nrrd
 import numpy as np
 
 from sonofetal.errors import ScanError
+from sonofetal.flags import Flag
 from sonofetal.geometry import Volume, transforms
 from sonofetal.io.reading import Reading, ReadOptions, check_3d, check_size, in_colour, truncated
 
@@ -32,8 +33,11 @@ def read(path: Path, start: bytes, options: ReadOptions) -> Reading:
         path.suffix.lower() == ".nhdr"
         and ".mvl" in str(header.get("data file", header.get("datafile"))).lower()
     ):
-        reading.flags.append("uncalibrated")
-        reading.doubts.append("its voxel size was typed into a header, not read from the scanner's file")
+        reading.flags.append(
+            Flag.review(
+                "uncalibrated", "its voxel size was typed into a header, not read from the scanner's file"
+            )
+        )
     return reading
 
 
@@ -94,7 +98,7 @@ def _place(reading: Reading, header: dict[str, Any], spatial: list[int]) -> None
     stated = np.isfinite(linear).all() and np.linalg.norm(linear, axis=0).all()
     reading.spacing_source = source if stated else None
     if "space" not in header:
-        reading.flags.append("orientation_unknown")
+        reading.flags.append(Flag("orientation_unknown"))
     to_ras = _SPACE_TO_RAS.get(header.get("space", "").lower().removesuffix("-time"), transforms.RAS_TO_LPS)
     reading.affine = to_ras @ transforms.affine(linear if stated else np.eye(3), np.nan_to_num(origin))
 

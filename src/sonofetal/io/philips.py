@@ -7,6 +7,7 @@ import numpy as np
 from pydicom.dataset import Dataset
 
 from sonofetal.errors import ScanError
+from sonofetal.flags import Flag
 from sonofetal.geometry.transforms import RAS_TO_LPS
 from sonofetal.io.dicom_parts import CENTIMETRES, frame_count, grey_frames, has_creator, private
 from sonofetal.io.reading import Reading, ReadOptions, check_3d, check_size, truncated
@@ -78,7 +79,7 @@ def _reading(kind: str, array: np.ndarray, spacing: list[float], frames: int = 1
     stated = all(step > 0 for step in spacing)
     affine = RAS_TO_LPS @ np.diag([*(spacing if stated else (1, 1, 1)), 1.0])
     return Reading(
-        kind, array, affine, f"{kind} private tags" if stated else None, frames, ["orientation_unknown"]
+        kind, array, affine, f"{kind} private tags" if stated else None, frames, [Flag("orientation_unknown")]
     )
 
 

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from math import prod
+from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 
 from sonofetal.errors import ScanError, UsageError
+from sonofetal.flags import Flag
 
 MAX_VOXELS = 1_000_000_000
 KRETZ_VOXEL_MM = 0.5
@@ -31,21 +33,33 @@ class ReadOptions:
 
     def __post_init__(self) -> None:
         lengths = {
-            "--spacing": self.spacing_mm,
-            "--slice-step": self.slice_step_mm,
-            "--kretz-voxel": self.kretz_voxel_mm,
+            "`spacing_mm=`": self.spacing_mm,
+            "`slice_step_mm=`": self.slice_step_mm,
+            "`kretz_voxel_mm=`": self.kretz_voxel_mm,
         }
         for option, length in lengths.items():
-            values = np.array(1 if length is None else length, dtype=float, ndmin=1)
+            try:
+                values = np.array(1 if length is None else length, dtype=float, ndmin=1)
+            except (TypeError, ValueError):
+                values = np.empty(0)
             if values.shape not in ((1,), (3,)) or not ((values >= 0.001) & (values <= 100)).all():
-                count = "one or three numbers" if option == "--spacing" else "a number"
+                count = "one or three numbers" if option == "`spacing_mm=`" else "a number"
                 raise UsageError(f"{option} must be {count} of millimetres, from 0.001 to 100; got {length}")
+        if self.frame is not None and not isinstance(self.frame, Integral):
+            raise UsageError(f"`frame=` must be a whole number; got {self.frame!r}")
+        # One form for each meaning, so that options can be stored and compared.
+        if self.spacing_mm is not None:
+            steps = np.broadcast_to(np.array(self.spacing_mm, dtype=float), 3)
+            object.__setattr__(self, "spacing_mm", tuple(steps.tolist()))
 
     def frame_of(self, frames: int) -> int:
         """The time point to read: the first unless the user chose. A 3D file has but one."""
         if frames > 1 and not 0 <= (self.frame or 0) < frames:
-            raise ScanError(f"it has no frame {self.frame}. Choose --frame from 0 to {frames - 1}.")
+            raise ScanError(f"it has no frame {self.frame}. Choose `frame=` from 0 to {frames - 1}.")
         return (self.frame or 0) if frames > 1 else 0
+
+
+DEFAULT_READING = ReadOptions()
 
 
 @dataclass
@@ -59,8 +73,7 @@ class Reading:
     spacing_source: str | None
     """None when the file does not state its voxel size."""
     frames: int = 1
-    flags: list[str] = field(default_factory=list)
-    doubts: list[str] = field(default_factory=list)
+    flags: list[Flag] = field(default_factory=list)
     resampled: bool = False
     """The grid is ours, made from the probe's geometry, so there is no header's voxel size to replace."""
     field_of_view: np.ndarray | None = None

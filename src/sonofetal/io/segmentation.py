@@ -1,28 +1,27 @@
-"""Label files as named segments: 3D Slicer's .seg.nrrd, and plain label images with ITK-SNAP's names."""
+"""Label files as named segments: 3D Slicer's .seg.nrrd, and plain label images.
+
+A label that we write says in its header which scan it is of. One that a model made also has the checksum of
+its voxels there, so wherever it is copied it is known as a model's output until somebody edits it.
+"""
 
 import re
 from colorsys import hsv_to_rgb
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 
-from sonofetal.datasets.scan_list import stem
 from sonofetal.errors import ScanError
 from sonofetal.geometry import Grid, Volume
-from sonofetal.io import nrrd_file
+from sonofetal.io import nifti, nrrd_file
 from sonofetal.io.atomic import replacing
+from sonofetal.io.label_names import names_for
 from sonofetal.io.loadsave import FilePath, read_file, reading_from, to_volume
-from sonofetal.io.reading import ReadOptions, read_start
+from sonofetal.io.reading import DEFAULT_READING, ReadOptions, read_start
+from sonofetal.labels import LabelMap, Segment, checksum
 
-_MAX_NAME_FILE_BYTES = 10_000_000
-
-
-@dataclass(frozen=True)
-class Segment:
-    name: str
-    layer: int
-    value: int
+SCAN_MARK_LENGTH = 12
+_MARK = re.compile(rb"sonofetal label of ([0-9a-f]{%d})(?:, predicted ([0-9a-f]{8}))?" % SCAN_MARK_LENGTH)
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,108 +30,123 @@ class Segmentation:
     """Indexed `[i, j, k, layer]`."""
     grid: Grid
     segments: list[Segment]
+    is_predicted: bool
+    """Whether it is a model's output, untouched."""
+    scan_mark: str
+    """The start of its scan's `voxel_digest`; empty if the file does not say."""
+
+    def moved(self, old_to_new: np.ndarray) -> "Segmentation":
+        return replace(self, grid=self.grid.moved(old_to_new))
 
 
-def read_segmentation(path: Path, names: Path | None = None) -> Segmentation:
+def read_segmentation(
+    path: Path, names: Path | None = None, options: ReadOptions = DEFAULT_READING
+) -> Segmentation:
     """`names` is an ITK-SNAP label description; by default one is looked for beside the file."""
     with reading_from(path):
-        header, reading = (
-            nrrd_file.read_stack(path, flat_ok=True) if read_start(path).startswith(b"NRRD") else ({}, None)
-        )
-        reading = reading or read_file(path, ReadOptions())
+        start = read_start(path) if path.is_file() else b""
+        if start.startswith(b"NRRD"):
+            header, reading = nrrd_file.read_stack(path, flat_ok=True)
+        else:
+            header, reading = {}, read_file(path, options)
         layers = reading.array.reshape(*reading.array.shape[:3], -1)
-        if reading.frames > layers.shape[3]:
-            raise ScanError("it holds several volumes. Save one label image, or a .seg.nrrd.")
+        segments = _slicer_segments(header, layers.shape[3])
+        if options.frame is None and reading.frames > layers.shape[3]:
+            raise ScanError("it holds several volumes. Save one label image, or choose with `frame=`.")
+        if options.frame is not None and not segments:
+            layers = layers[..., options.frame_of(layers.shape[3]), None]
         reading.array = layers[..., 0]
-        grid = to_volume(reading, ReadOptions()).grid
+        first = to_volume(reading, options)
         if layers.dtype.kind == "f" and not np.array_equal(layers, np.round(layers)):
             raise ScanError("its values are not whole numbers. Give a mask, not a probability map.")
-        if segments := _slicer_segments(header, layers.shape[3]):
-            return Segmentation(layers, grid, segments)
-        named = _snap_names(names or _name_file_beside(path))
-        values = [
-            (layer, int(value)) for layer in range(layers.shape[3]) for value in _values(layers[..., layer])
-        ]
-        return Segmentation(
-            layers, grid, [Segment(named.get(value, str(value)), layer, value) for layer, value in values]
-        )
+        if not segments:
+            segments = _plain_segments(layers, names_for(path, names))
+        mark = _MARK.search(nifti.unzipped(start))
+        if mark is None:
+            return Segmentation(layers, first.grid, segments, False, "")
+        is_predicted = mark[2] is not None and int(mark[2], 16) == checksum(first)
+        return Segmentation(layers, first.grid, segments, is_predicted, mark[1].decode())
 
 
 def save_segmentation(labels: Volume, path: FilePath, name: str) -> None:
-    """Write a Slicer segmentation, which can be corrected there and come back in as a label.
+    """Write a 3D Slicer segmentation, which can be corrected there and come back in as a label.
 
-    A mask's one segment is called `name`; several label values get it with the value behind.
+    Parameters
+    ----------
+    labels : Volume
+        A mask, or whole numbers with 0 for the background.
+    path : path
+        It should end in `.seg.nrrd`.
+    name : str
+        The segment's name. Several label values each get it with the value behind.
+
+    Examples
+    --------
+    >>> save_segmentation(brain.mask, "brain.seg.nrrd", "brain")  # doctest: +SKIP
     """
-    values = _values(labels.array).astype(int).tolist() or [1]
-    fields = {
+    values = _values(labels.array) or [1]
+    _write_slicer(LabelMap.of_values(labels, values, {}, name), Path(path), {})
+
+
+def save_labels(
+    labels: LabelMap, image: Path, segmentation: Path, scan_digest: str, predicted: int | None
+) -> None:
+    """Write a NIfTI `image` and a Slicer `segmentation`. A model's labels give their `checksum` too."""
+    mark = f"sonofetal label of {scan_digest[:SCAN_MARK_LENGTH]}"
+    if predicted is not None:
+        mark += f", predicted {predicted:08x}"
+    with replacing(image) as partial:
+        nifti.write(labels.volume, partial, mark)
+    _write_slicer(labels, segmentation, {"Label_origin": mark})
+
+
+def _write_slicer(labels: LabelMap, path: Path, other_fields: dict[str, str]) -> None:
+    grid = labels.volume.grid
+    fields = other_fields | {
         "Segmentation_MasterRepresentation": "Binary labelmap",
         "Segmentation_ContainedRepresentationNames": "Binary labelmap|",
         "Segmentation_ReferenceImageExtentOffset": "0 0 0",
     }
-    for number, value in enumerate(values):
-        segment = {
+    for number, segment in enumerate(labels.segments):
+        entries = {
             "ID": f"Segment_{number + 1}",
-            "Name": " ".join(name.split()) + f" {value}" * (len(values) > 1),
+            "Name": " ".join(segment.name.split()).encode("ascii", "replace").decode(),
             "NameAutoGenerated": "0",
             "Color": " ".join(f"{part:.3f}" for part in hsv_to_rgb((0.12 + 0.382 * number) % 1, 0.8, 1)),
             "ColorAutoGenerated": "0",
             "Layer": "0",
-            "LabelValue": str(value),
-            "Extent": " ".join(f"0 {n - 1}" for n in labels.grid.shape),
+            "LabelValue": str(segment.value),
+            "Extent": " ".join(f"0 {n - 1}" for n in grid.shape),
         }
-        fields |= {f"Segment{number}_{key}": text for key, text in segment.items()}
-    dtype = np.uint8 if min(values) > 0 and max(values) < 256 else np.int32
-    with replacing(Path(path)) as partial:
-        nrrd_file.write(Volume(labels.array.astype(dtype, copy=False), labels.grid), partial, fields)
+        fields |= {f"Segment{number}_{key}": text for key, text in entries.items()}
+    dtype = np.uint8 if all(0 < value < 256 for value in labels.names) else np.int32
+    with replacing(path) as partial:
+        nrrd_file.write(Volume(labels.volume.array.astype(dtype, copy=False), grid), partial, fields)
 
 
-def _values(layer: np.ndarray) -> np.ndarray:
+def _plain_segments(layers: np.ndarray, names: dict[int, str]) -> list[Segment]:
+    return [
+        Segment(names.get(value, str(value)), value, layer)
+        for layer in range(layers.shape[3])
+        for value in _values(layers[..., layer])
+    ]
+
+
+def _values(layer: np.ndarray) -> list[int]:
     """Those but 0. Plane by plane in memory, since most planes of a label are empty."""
     planes = layer.T if abs(layer.strides[0]) < abs(layer.strides[2]) else layer
     found = [np.unique(plane[plane != 0]) for plane in planes if plane.any()]
-    return np.unique(np.concatenate([np.empty(0, layer.dtype), *found]))
+    return np.unique(np.concatenate([np.empty(0, layer.dtype), *found])).astype(int).tolist()
 
 
 def _slicer_segments(header: dict[str, str], layers: int) -> list[Segment]:
     """Older files state no layer or value: there each segment has a layer of its own, marked with 1."""
     numbers = sorted(int(match[1]) for key in header if (match := re.fullmatch(r"Segment(\d+)_Name", key)))
-    return [
-        Segment(
-            header[f"Segment{n}_Name"],
-            int(header.get(f"Segment{n}_Layer", n if layers > 1 else 0)),
-            int(header.get(f"Segment{n}_LabelValue", 1)),
-        )
-        for n in numbers
-    ]
-
-
-def _name_file_beside(path: Path) -> Path | None:
-    places = (
-        path.with_name(stem(path)),
-        path.with_name("labels"),
-        path.absolute().parent.with_name("labels"),
-    )
-    return next(
-        (file for place in places for end in (".txt", ".label") if (file := Path(f"{place}{end}")).is_file()),
-        None,
-    )
-
-
-def _snap_names(path: Path | None) -> dict[int, str]:
-    """Each line has the index, red, green, blue, opacity, two switches and the quoted name."""
-    if path is None:
-        return {}
-    if not path.is_file() or path.stat().st_size > _MAX_NAME_FILE_BYTES:
-        raise ScanError(
-            f"its name file {path.name} is missing or over 10 MB. Give ITK-SNAP's label description."
-        )
-    names = {}
-    for number, line in enumerate(path.read_text(encoding="utf-8-sig", errors="replace").splitlines(), 1):
-        if match := re.fullmatch(r'\s*(\d+)(?:\s+[\d.,]+){6}\s+"?(.*?)"?\s*', line):
-            names[int(match[1])] = match[2]
-        elif line.strip() and not line.lstrip().startswith("#"):
-            raise ScanError(
-                f"line {number} of {path.name} is not an ITK-SNAP label description. Export that file again "
-                "from ITK-SNAP, in UTF-8."
-            )
-    return names
+    segments = []
+    for number in numbers:
+        layer = int(header.get(f"Segment{number}_Layer", number if layers > 1 else 0))
+        value = int(header.get(f"Segment{number}_LabelValue", 1))
+        if layer >= layers:  # Slicer saves no layer for a segment that is empty, so it marks no voxel.
+            layer, value = 0, -1 - number
+        segments.append(Segment(header[f"Segment{number}_Name"], value, layer))
+    return segments

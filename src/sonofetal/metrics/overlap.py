@@ -6,9 +6,14 @@ from scipy import ndimage, spatial
 from sonofetal.geometry import Volume
 
 
-def overlap(found: np.ndarray, truth: np.ndarray) -> dict[str, float]:
-    """Dice, Jaccard, precision and recall of the non-zero voxels. A ratio of nothing to nothing is 0."""
-    both, ours, theirs = (int(np.count_nonzero(one)) for one in (np.logical_and(found, truth), found, truth))
+def overlap(found: np.ndarray, truth: np.ndarray, agreeing: int | None = None) -> dict[str, float]:
+    """Dice, Jaccard, precision and recall of the non-zero voxels. A ratio of nothing to nothing is 0.
+
+    For several structures, `agreeing` is the number of voxels that both give to the same one.
+    """
+    ours = int(np.count_nonzero(found))
+    theirs = int(np.count_nonzero(truth))
+    both = int(np.count_nonzero(np.logical_and(found, truth))) if agreeing is None else agreeing
     ratios = {
         "dice": (2 * both, ours + theirs),
         "jaccard": (both, ours + theirs - both),

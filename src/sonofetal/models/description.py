@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, PositiveFloat
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 DESCRIPTION_FILE = "model.json"
 
 
@@ -43,6 +43,8 @@ class TrainingData(BaseModel):
     kind: Literal["simulated", "real", "mixed"]
     scans: int
     seed: int
+    scans_seen: list[str] | None = None
+    """The `voxel_digest` of each scan, which tells nothing else of it. Format 1 did not record them."""
 
 
 class Description(BaseModel):

@@ -2,7 +2,7 @@
 
 import hashlib
 import os
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ import numpy as np
 from pydantic import BaseModel, ValidationError
 
 from sonofetal.errors import ModelError
-from sonofetal.models.description import DESCRIPTION_FILE, FORMAT_VERSION, Description, Design
+from sonofetal.models.description import DESCRIPTION_FILE, FORMAT_VERSION, Description, Design, TrainingData
 
 SHIPPED = Path(__file__).parent / "shipped"
 QUICK_FILE = "{}.int8.onnx"
@@ -60,6 +60,28 @@ class Model(Runner):
         self.sha256 = hashlib.sha256(content).hexdigest()
         """Of `model.json`, which holds the hash of every other file."""
 
+    @cached_property
+    def training_data(self) -> list[TrainingData]:
+        """As described; but a shipped model is known to have seen no user's scan."""
+        described = self.description.training_data
+        shipped = [
+            Description.model_validate_json(path.read_bytes())
+            for path in SHIPPED.glob(f"*/{DESCRIPTION_FILE}")
+        ]
+        if all(one.networks != self.description.networks for one in shipped):
+            return described
+        return [data.model_copy(update={"scans_seen": []}) for data in described]
+
+    @cached_property
+    def _scans_seen(self) -> frozenset[str]:
+        return frozenset(digest for data in self.training_data for digest in data.scans_seen or ())
+
+    def has_seen(self, voxel_digest: str) -> bool | None:
+        """Whether it was trained on that scan; None if the model does not record all of its scans."""
+        if voxel_digest in self._scans_seen:
+            return True
+        return None if any(data.scans_seen is None for data in self.training_data) else False
+
     def _checked(self, name: str, digest: str) -> bytes:
         content = self._read(name)
         if hashlib.sha256(content).hexdigest() != digest:
@@ -88,7 +110,7 @@ def open_model(model: Model | str | os.PathLike[str], task: str) -> Model:
     if model.description.task != task:
         raise ModelError(
             f"{model.folder}: not a {task} model but a {model.description.task} one. "
-            "Give a folder trained for this command and --method."
+            "Give a folder trained for this command and `method=`."
         )
     return model
 

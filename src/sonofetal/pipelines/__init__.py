@@ -1,1 +1,1 @@
-"""What each command makes of one scan, once it has been predicted: the measurements and the files."""
+"""For each kind of result: its prediction as findings, what is measured from them, and the files."""

@@ -3,7 +3,9 @@
 import numpy as np
 from scipy import ndimage
 
+from sonofetal.flags import Flag
 from sonofetal.geometry import Volume, filters
+from sonofetal.geometry.masks import edge_share
 from sonofetal.geometry.resample import resample_labels
 from sonofetal.metrics.overlap import overlap
 from sonofetal.placenta.settings import Settings
@@ -14,6 +16,8 @@ MIN_AGREEMENT = 0.8
 """Dice between the network's mask and the fused one."""
 MAX_CUT_SHARE = 0.03
 """Of the mask's surface that may touch the edge of the field of view."""
+MASK_FLAGS = ("cut_off", "stages_disagree", "unlike_training", "starter_model")
+"""What the pipeline says of its own mask, which a correction ends."""
 # For each trait: its name in a message, and the factors on its lowest and highest value in training.
 _TRAITS = {
     "field_mm": ("size of the field of view", 0.6, 1.6),
@@ -31,26 +35,24 @@ def traits(image: Volume, mask: Volume) -> dict[str, float]:
     return {"field_mm": field_mm, "volume_ml": mask.occupied_ml(), "smoothness": smoothness}
 
 
-def doubts(
-    scan: Volume, working: Working, stages: Stages, mask: Volume, agreement: float, settings: Settings
-) -> dict[str, str]:
-    """A reason under each flag that applies. `mask` is boolean, on the working grid."""
-    found = {}
-    if (share := _cut_share(scan, working, mask)) > MAX_CUT_SHARE:
-        found["cut_off"] = (
-            f"the placenta is cut off by the field of view ({share:.0%} of its surface is at the edge)"
+def model_flags(working: Working, stages: Stages, mask: Volume, settings: Settings) -> list[Flag]:
+    """What the pipeline is unsure of. `mask` is boolean, on the working grid."""
+    flags = []
+    dice = agreement(stages)
+    if dice < MIN_AGREEMENT:
+        flags.append(
+            Flag.review("stages_disagree", f"the network and label fusion disagree (Dice {dice:.2f})")
         )
-    if agreement < MIN_AGREEMENT:
-        found["stages_disagree"] = f"the network and label fusion disagree (Dice {agreement:.2f})"
     odd = [] if working.has_cone == settings.has_cone else ["outline"]
     values = traits(working.image, mask) | {"similarity": stages.similarity}
     for name, (low, high) in settings.seen.items():
-        (label, below, above), value = _TRAITS[name], values[name]
-        if value < low - (1 - below) * abs(low) or value > above * abs(high):
+        label, below, above = _TRAITS[name]
+        if values[name] < low - (1 - below) * abs(low) or values[name] > above * abs(high):
             odd.append(label)
     if odd:
-        found["unlike_training"] = f"the scan is unlike the training set in its {' and '.join(odd)}"
-    return found
+        reason = f"the scan is unlike the training set in its {' and '.join(odd)}"
+        flags.append(Flag.review("unlike_training", reason))
+    return flags
 
 
 def agreement(stages: Stages) -> float:
@@ -78,12 +80,13 @@ def in_view(image: Volume) -> np.ndarray:
     return votes >= 2
 
 
-def _cut_share(scan: Volume, working: Working, mask: Volume) -> float:
+def cut_off_flags(scan: Volume, working: Working, mask: Volume) -> list[Flag]:
     if scan.field_of_view:
         seen = resample_labels(scan.field_of_view, mask.grid.moved(working.to_scan)).array
     else:
         seen = in_view(working.image)
-    box = mask.occupied_box(3)
-    inside = mask.array[box]
-    surface = inside & ~ndimage.binary_erosion(inside)
-    return float(np.mean(~ndimage.binary_erosion(seen[box], iterations=2)[surface]))
+    share = edge_share(mask, seen, depth=2)
+    if share <= MAX_CUT_SHARE:
+        return []
+    reason = f"the placenta is cut off by the field of view ({share:.0%} of its surface is at the edge)"
+    return [Flag.review("cut_off", reason)]

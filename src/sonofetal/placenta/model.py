@@ -28,10 +28,10 @@ def open_placenta_model(model: Model | FilePath | None) -> Model:
     """A model, a folder, or "starter" for the shipped one."""
     if model is None:
         raise UsageError(
-            "the placenta needs --model, and there are two choices.\n"
+            "the placenta needs `model=`, and there are two choices.\n"
             "  1. Your own: "
             "`sonofetal train placenta DATASET -o MODEL` makes one from a few dozen labelled scans.\n"
-            "  2. `--model starter`: trained on simulated scans alone and never tested on a real one, "
+            '  2. `model="starter"`: trained on simulated scans alone and never tested on a real one, '
             "so each of its results is marked for review."
         )
     return open_model(SHIPPED / "starter" if model == "starter" else model, "placenta")
@@ -51,8 +51,10 @@ def parts_of(model: Model) -> Parts:
     count = sum(IMAGE_FILE.format(n) in model.description.files for n in range(len(model.description.files)))
     if not count or FOREST_FILE not in model.description.files or not settings.seen:
         raise model.damaged(DESCRIPTION_FILE)
-    volumes = (
-        (load(model.folder / name.format(n)) for name in (IMAGE_FILE, LABEL_FILE)) for n in range(count)
-    )
-    atlases = [Atlas(f"{n:03d}", *pair) for n, pair in enumerate(volumes)]
+    atlases = [
+        Atlas(
+            f"{n:03d}", load(model.folder / IMAGE_FILE.format(n)), load(model.folder / LABEL_FILE.format(n))
+        )
+        for n in range(count)
+    ]
     return Parts(settings, atlases, Forest.load(model.folder / FOREST_FILE))

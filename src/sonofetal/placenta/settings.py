@@ -7,6 +7,7 @@ from pydantic import BaseModel, PositiveFloat, PositiveInt
 from sonofetal.fusion.settings import PAPER_SETTINGS, FusionSettings
 
 Preset = Literal["default", "paper"]
+MOST_ATLASES = 40
 
 
 class Settings(BaseModel):

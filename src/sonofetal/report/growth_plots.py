@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from sonofetal import growth
+from sonofetal.study.measures import Measure
 
 WIDTH, HEIGHT = 300, 200
 _CENTILES = {"3rd": -1.881, "50th": 0.0, "97th": 1.881}
-_PLOTTED = ("hc_mm", "bpd_mm", "ofd_mm", "icv_ml", "placenta_ml")
 
 
 @dataclass(frozen=True)
@@ -26,18 +26,21 @@ class Plot:
     """Each with its row's number."""
 
 
-def growth_plots(labels: Mapping[str, str], rows: Sequence[Mapping[str, Any]]) -> list[Plot]:
-    """One for each measurement that some row has together with an age. Only the head's have centiles."""
+def growth_plots(measures: Sequence[Measure], rows: Sequence[Mapping[str, Any]]) -> list[Plot]:
+    """One for each size that some row has together with an age. A rejected scan is not plotted."""
     plots = []
-    for column in _PLOTTED:
+    for measure in measures:
         points = [
-            (row["age_weeks"], row[column], n)
-            for n, row in enumerate(rows)
-            if column in labels and row.get("age_weeks") and row.get(column)
+            (row["age_weeks"], row[measure.name], number)
+            for number, row in enumerate(rows)
+            if measure.is_size
+            and row.get("age_weeks")
+            and row.get(measure.name)
+            and row["decision"] != "reject"
         ]
         if points:
-            plots.append(_plot(labels[column], points, growth.CHARTS.get(column.removesuffix("_mm"))))
-    return plots
+            plots.append(_plot(measure.heading, points, measure.chart))
+    return sorted(plots, key=lambda plot: not plot.curves)
 
 
 def _plot(title: str, points: list[tuple[float, float, int]], chart: growth.Chart | None) -> Plot:

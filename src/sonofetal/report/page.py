@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
@@ -15,9 +15,10 @@ from sonofetal.report import drawing, growth_plots
 from sonofetal.report.head import plane_picture
 from sonofetal.report.planes import SLICES
 from sonofetal.report.slice_votes import VOTES_PICTURE
+from sonofetal.study.decisions import NOTE_COLUMN
+from sonofetal.study.table import LEADING_COLUMNS, Table
 
 _ORDER = {"review": 0, "refused": 1, "ok": 2}
-_CERTAINTY = ("confidence", "agreement", "certainty")
 _FURTHER_PICTURES = (*map(plane_picture, anatomy.PLANES), VOTES_PICTURE)
 
 
@@ -31,33 +32,37 @@ class Page:
     slices: int = SLICES
 
 
-def results_page(
-    page: Page, labels: Mapping[str, str], columns: Sequence[str], rows: Sequence[Mapping[str, Any]]
-) -> str:
-    """The table of `columns`, the least certain scans first. `labels` name the measurements among them."""
-    rows = sorted(
-        rows,
-        key=lambda row: (
-            _ORDER[row["status"]],
-            next((row[c] for c in _CERTAINTY if c in labels and c in row), 0),
-        ),
-    )
-    filled = [column for column in columns[3:] if any(row.get(column) not in (None, "") for row in rows)]
+def results_page(page: Page, table: Table, notes: Mapping[str, str]) -> str:
+    """The table, the least certain scans first. `notes` are those of `decisions.csv`, by case."""
+    certainty = next((measure.name for measure in table.measures if measure.is_certainty), "")
+    rows = sorted(table.rows, key=lambda row: (_ORDER[row["status"]], row.get(certainty) or 0))
+    headings = {"origin": "Origin"} | {measure.name: measure.heading for measure in table.measures}
+    shown = [
+        column
+        for column in table.columns[len(LEADING_COLUMNS) :]
+        if any(row.get(column) not in (None, "") for row in rows)
+    ]
+    if any(row["origin"] == "corrected" for row in rows):
+        shown.insert(0, "origin")
     scans = [
         {
             "folder": quote(os.fsencode(row["case"])),
-            "key": f"{row['case']} {row['fingerprint']}",
+            "key": _storage_key(row),
+            "decision": row["decision"],
             "reason": row["reason"],
             "spacing": _spacing(row),
             "viewer": drawing.SLICES_PICTURE in row["files"],
             "pictures": [number for number, name in enumerate(_FURTHER_PICTURES) if name in row["files"]],
-            "cells": [as_cell(row.get(column)) for column in columns],
+            "cells": [
+                *(as_cell(row.get(column)) for column in table.columns),
+                as_cell(notes.get(row["case"])),
+            ],
         }
         for row in rows
     ]
     data = {
         "scans": scans,
-        "header": [as_cell(column) for column in columns],
+        "header": [*map(as_cell, table.columns), NOTE_COLUMN],
         "slices": page.slices,
         "layers": (drawing.SLICES_PICTURE, drawing.OUTLINE_PICTURE),
         "pictures": _FURTHER_PICTURES,
@@ -66,13 +71,19 @@ def results_page(
         "results.html",
         title=page.title,
         page=page,
-        columns={column: labels.get(column, column) for column in filled},
+        columns={column: headings.get(column, column) for column in shown},
         rows=rows,
         counts=Counter(row["status"] for row in rows),
-        plots=growth_plots.growth_plots(labels, rows),
+        plots=growth_plots.growth_plots(table.measures, rows),
         size=(growth_plots.WIDTH, growth_plots.HEIGHT),
         data=data,
     )
+
+
+def _storage_key(row: Mapping[str, Any]) -> str:
+    """A browser's decision ends when the prediction, a correction or the folder's decision changes."""
+    corrections = [str(record.checksum) for record in row["provenance"].corrections.values()]
+    return " ".join([row["case"], row["fingerprint"], *corrections, row["decision"]]).rstrip()
 
 
 def _spacing(row: Mapping[str, Any]) -> str:

@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 from sonofetal.geometry import Grid, Volume
-from sonofetal.geometry.resample import resample
+from sonofetal.geometry.resample import coarsen, resample
 from sonofetal.report import drawing
 
 PLANES_PICTURE = "planes.jpg"
@@ -71,6 +72,15 @@ def draw_planes(
         drawing.OUTLINE_PICTURE: drawing.png(overlay),
         PLANES_PICTURE: drawing.jpeg(Image.fromarray(middle)),
     }
+
+
+def draw_around(scan: Volume, labels: Volume) -> dict[str, bytes]:
+    """`draw_planes` along the scan's own axes, about the middle of labels that are not empty."""
+    tight = labels.cropped(labels.occupied_box(1))
+    inside = Volume(tight.array != 0, tight.grid)
+    coarse = coarsen(inside, tight.grid.extent_mm.max() / 32)
+    centre_mm = coarse.grid.to_world(ndimage.center_of_mass(coarse.array))
+    return draw_planes(scan, inside, SCAN_PLANES, centre_mm, 1.8 * tight.grid.extent_mm.max())
 
 
 def _stack_grid(plane: Plane, centre_mm: np.ndarray, field_mm: float) -> Grid:

@@ -22,7 +22,7 @@ _CONNECT_SECONDS = 15
 
 def _give_up(*call: object) -> NoReturn:
     raise UsageError(
-        "a worker was killed, most likely for lack of memory. Run again with fewer --workers; "
+        "a worker was killed, most likely for lack of memory. Run again with fewer `workers=`; "
         "finished work is kept."
     )
 
@@ -36,7 +36,7 @@ def in_parallel(
 ) -> Iterator[T]:
     """Results as they finish. `instead` stands in, here, for a call that kills its worker again and again."""
     if workers is not None and workers < 1:
-        raise UsageError(f"--workers must be 1 or more; got {workers}")
+        raise UsageError(f"`workers=` must be 1 or more; got {workers}")
     if scheduler and calls:
         return _on_cluster(function, calls, scheduler, instead)
     if min(workers or ceil(len(calls) / _CALLS_A_WORKER), len(calls)) <= 1:
@@ -106,7 +106,7 @@ def _on_cluster(
     try:
         import distributed
     except ImportError:
-        raise UsageError('--scheduler needs Dask. Add it with: pip install "sonofetal[cluster]"') from None
+        raise UsageError('`scheduler=` needs Dask. Add it with: pip install "sonofetal[cluster]"') from None
     lost = UsageError(
         f"{scheduler}: no Dask scheduler answers there. Start one with `dask scheduler`, and run again."
     )

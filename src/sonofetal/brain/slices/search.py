@@ -9,6 +9,7 @@ from sonofetal.brain.slices import extract, stacks
 from sonofetal.brain.slices.factors import Factors, solve, vote_forward, vote_upward
 from sonofetal.brain.slices.tasks import TASKS, Stack
 from sonofetal.errors import ModelError
+from sonofetal.flags import Flag
 from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.metrics.skull import Ellipsoid
 from sonofetal.models.runtime import Model
@@ -30,14 +31,14 @@ class SliceFinding:
     ellipsoid: Ellipsoid
     factors: Factors
     confidence: float
-    doubts: dict[str, str]
+    flags: list[Flag]
 
 
 def find_by_slices(model: Model, scan: Volume) -> SliceFinding | None:
     """None if nothing in the scan resembles a skull."""
     design, working = model.designs[stacks.NETWORK], stacks.standardise(scan)
     if design.tasks != TASKS:
-        raise ModelError(f"{model.folder}: has only some of the five tasks. Train it without --task.")
+        raise ModelError(f"{model.folder}: has only some of the five tasks. Train it without `tasks=`.")
 
     def ask(grid: Grid) -> Stack:
         return stacks.ask(model, stacks.cut_slices(working, design, grid))
@@ -69,21 +70,24 @@ def find_by_slices(model: Model, scan: Volume) -> SliceFinding | None:
         ellipsoid,
         factors,
         confidence,
-        _doubts(factors, confidence, frame, ellipsoid),
+        _flags(factors, confidence, frame, ellipsoid),
     )
 
 
-def _doubts(factors: Factors, confidence: float, frame: Pose, ellipsoid: Ellipsoid) -> dict[str, str]:
-    doubts, axes = {}, factors.scan_to_brain[:3, :3].T
+def _flags(factors: Factors, confidence: float, frame: Pose, ellipsoid: Ellipsoid) -> list[Flag]:
+    reasons = {}
+    axes = factors.scan_to_brain[:3, :3].T
     nearest = frame.axes * np.sign(np.diag(frame.axes.T @ axes))
     if confidence < MIN_VOTE or transforms.angle_deg(nearest, axes) > MAX_TILT_DEG:
-        doubts["outside_protocol"] = "the slices do not look axial, as this method needs; use --method volume"
+        reasons["outside_protocol"] = (
+            'the slices do not look axial, as this method needs; use `method="volume"`'
+        )
     if factors.falx is None or factors.falx.support < MIN_FALX_SUPPORT:
-        doubts["no_falx"] = "the slices do not agree on the falx, so the lateral tilt is uncertain"
+        reasons["no_falx"] = "the slices do not agree on the falx, so the lateral tilt is uncertain"
     if factors.eye_mm is None:
-        doubts["no_eye"] = "no eye was found, so the forward tilt is not corrected"
+        reasons["no_eye"] = "no eye was found, so the forward tilt is not corrected"
     elif abs(ellipsoid.axes[:, 2] @ axes @ _USUAL_LONG_AXIS) < np.cos(np.radians(MAX_LONG_AXIS_DEG)):
-        doubts["doubtful_eye"] = (
+        reasons["doubtful_eye"] = (
             "the eye does not fit the skull's long axis, so the forward tilt is uncertain"
         )
-    return doubts
+    return [Flag.review(code, reason) for code, reason in reasons.items()]

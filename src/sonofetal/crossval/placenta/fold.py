@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sonofetal.datasets.labelled import LabelledScan
+from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ScanError
 from sonofetal.fusion.atlas import Atlas
 from sonofetal.fusion.multi_atlas import fuse_warped, warp_atlases
@@ -19,10 +19,10 @@ from sonofetal.metrics.overlap import overlap, surface_distances
 from sonofetal.placenta import checks
 from sonofetal.placenta.forest import Forest
 from sonofetal.placenta.predict import conclude
-from sonofetal.placenta.settings import Settings
+from sonofetal.placenta.settings import MOST_ATLASES, Settings
 from sonofetal.progress import Progress
 from sonofetal.training.placenta.data import load_example, load_pair
-from sonofetal.training.placenta.first_tier import MOST_ATLASES, FirstTier, choose_atlases, seen_ranges
+from sonofetal.training.placenta.first_tier import FirstTier, choose_atlases, seen_ranges
 from sonofetal.training.placenta.second_tier import HeldOut, inner_forests
 
 _CURVE_SCANS = 3
@@ -31,8 +31,8 @@ _CURVE_COUNTS = (1, 2, 3, 5, 10, 20, 35)
 
 def run_fold(
     tier: FirstTier,
-    training: Sequence[LabelledScan],
-    testing: Sequence[LabelledScan],
+    training: Sequence[ScanRef],
+    testing: Sequence[ScanRef],
     stem: Path,
     progress: Progress,
 ) -> list[dict[str, Any]]:

@@ -6,7 +6,6 @@ const scanOf = new Map(rows.map((row, number) => [row, { ...data.scans[number], 
 const DECISION = 2;
 let chosen;
 
-// A key holds the result's fingerprint, so a scan that has been redone is undecided again.
 const storageKey = (row) => `sonofetal ${location.pathname} ${scanOf.get(row).key}`;
 const decisionOf = (row) => row.cells[DECISION].textContent;
 
@@ -19,8 +18,9 @@ function withStorage(use) {
 }
 
 function recall() {
+  for (const row of rows) row.cells[DECISION].textContent = scanOf.get(row).decision;
   withStorage((storage) => {
-    for (const row of rows) row.cells[DECISION].textContent = storage.getItem(storageKey(row));
+    for (const row of rows) row.cells[DECISION].textContent = storage.getItem(storageKey(row)) ?? decisionOf(row);
   });
 }
 
@@ -75,9 +75,9 @@ function sortBy(heading) {
 }
 
 function exportDecisions() {
-  const line = ([name, ...cells], decision) =>
-    [name, decision, ...cells].map((cell) => `"${cell.replaceAll('"', '""')}"`).join(",") + "\r\n";
-  const lines = [line(data.header, "decision"), ...rows.map((row) => line(scanOf.get(row).cells, decisionOf(row)))];
+  const line = (cells) => cells.map((cell) => `"${cell.replaceAll('"', '""')}"`).join(",") + "\r\n";
+  const column = data.header.indexOf("decision");
+  const lines = [line(data.header), ...rows.map((row) => line(scanOf.get(row).cells.with(column, decisionOf(row))))];
   const href = URL.createObjectURL(new Blob(lines, { type: "text/csv" }));
   Object.assign(document.createElement("a"), { href, download: "decisions.csv" }).click();
 }

@@ -1,21 +1,23 @@
 """Labelled scans, checked and prepared once, in files that training maps into memory."""
 
 import json
+from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from sonofetal.brain.pose import Pose
-from sonofetal.datasets.label_check import check_all, check_label
-from sonofetal.datasets.labelled import LabelledScan
+from sonofetal.datasets.label_check import check_all, check_label, check_pose
+from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ScanError
-from sonofetal.geometry import Grid, Volume, transforms
+from sonofetal.geometry import Grid, Volume
 from sonofetal.geometry.prepare import prepare
 from sonofetal.geometry.resample import coarsen
 from sonofetal.io.atomic import replacing, write_json
-from sonofetal.io.labels import load_mask
-from sonofetal.io.loadsave import load, naming
+from sonofetal.io.digests import voxel_digest
+from sonofetal.io.loadsave import naming
 from sonofetal.progress import Progress
 from sonofetal.training.brain.batches import Example, Examples
 
@@ -25,12 +27,12 @@ _FINEST_VOXEL = 0.021
 
 
 def prepare_examples(
-    scans: list[LabelledScan], folder: Path, segment: str | None, progress: Progress
+    scans: Sequence[ScanRef], folder: Path, segment: str | None, progress: Progress
 ) -> Examples:
     """Check every scan against its label and pose, and cache it."""
     stems = {scan.case: folder / str(number) for number, scan in enumerate(scans)}
 
-    def prepare_one(scan: LabelledScan) -> None:
+    def prepare_one(scan: ScanRef) -> None:
         if not stems[scan.case].with_suffix(".json").exists():
             _check_and_store(stems[scan.case], scan, segment)
 
@@ -38,12 +40,21 @@ def prepare_examples(
     return [partial(_fetch, stems[scan.case], scan.truth().eyes) for scan in scans]
 
 
-def _check_and_store(stem: Path, scan: LabelledScan, segment: str | None) -> None:
+def with_digests(scans: Sequence[ScanRef], folder: Path) -> list[ScanRef]:
+    """The scans that `prepare_examples` cached in that folder, each with its `voxel_digest`."""
+    known = []
+    for number, scan in enumerate(scans):
+        record = json.loads((folder / f"{number}.json").read_bytes())
+        known.append(replace(scan, voxel_digest=record.get("voxel_digest") or voxel_digest(scan.load())))
+    return known
+
+
+def _check_and_store(stem: Path, scan: ScanRef, segment: str | None) -> None:
     truth = scan.truth()
     if truth.scan_to_brain is None and not truth.headless:
-        raise ScanError(f"{scan.image.name}: it has no pose. Add posesTr/<case>.json, or a 'pose' column.")
-    image = load(scan.image)
-    mask = load_mask(scan.label, image.grid, segment)
+        raise ScanError(f"{scan.path.name}: it has no pose. Add posesTr/<case>.json, or a 'pose' column.")
+    image = scan.load()
+    mask = scan.load_mask(image.grid, segment, "brain", may_be_empty=True)
     if mask.array.any() != (truth.scan_to_brain is not None):
         raise ScanError(
             f"{scan.label.name}: the label is {'filled' if mask.array.any() else 'empty'}, "
@@ -51,29 +62,25 @@ def _check_and_store(stem: Path, scan: LabelledScan, segment: str | None) -> Non
             "otherwise. A head needs a mask and a matrix; "
             "a scan with no head has an empty mask and a null one."
         )
-    with naming(scan.image):
+    with naming(scan.path):
         working = prepare(image)
     if truth.scan_to_brain is None:
-        _store(stem, {"working": working}, {})
+        _store(stem, {"working": working}, {"voxel_digest": voxel_digest(image)})
         return
+    scan_to_brain = np.array(truth.scan_to_brain)
     with naming(scan.label):
         check_label(working, mask)
-    scan_to_brain = np.array(truth.scan_to_brain)
-    left, _, right = np.linalg.svd(scan_to_brain[:3, :3].T)
-    pose = Pose.of_mask(mask, left @ right)
-    if np.linalg.norm(transforms.apply(scan_to_brain, pose.centre_mm)) > 0.3 * pose.size_mm:
-        raise ScanError(
-            f"{scan.label.name}: its pose does not bring the mask to the origin. "
-            "Check that the matrix goes from "
-            "the scan's RAS millimetres to the brain: not the other way, and not in LPS or voxels."
-        )
+        check_pose(scan_to_brain, mask)
+    pose = Pose.centred(mask, scan_to_brain)
     volumes = {"working": working, "mask": mask.cropped(mask.occupied_box(2))}
     volumes = {name: coarsen(volume, _FINEST_VOXEL * pose.size_mm) for name, volume in volumes.items()}
-    _store(
-        stem,
-        volumes,
-        {"axes": pose.axes.tolist(), "centre_mm": pose.centre_mm.tolist(), "size_mm": pose.size_mm},
-    )
+    record = {
+        "voxel_digest": voxel_digest(image),
+        "axes": pose.axes.tolist(),
+        "centre_mm": pose.centre_mm.tolist(),
+        "size_mm": pose.size_mm,
+    }
+    _store(stem, volumes, record)
 
 
 def _store(stem: Path, volumes: dict[str, Volume], record: dict[str, object]) -> None:

@@ -57,7 +57,7 @@ class State:
 
 def check_minutes(minutes: float | None) -> None:
     if minutes is not None and not 0 < minutes < float("inf"):
-        raise UsageError(f"--minutes must be a positive number; got {minutes}")
+        raise UsageError(f"`minutes=` must be a positive number; got {minutes}")
 
 
 def fit(

@@ -7,8 +7,8 @@ import numpy as np
 
 from sonofetal import anatomy
 from sonofetal.brain.measure import cut_plane
-from sonofetal.datasets.labelled import LabelledScan
 from sonofetal.datasets.public_sets import PublicImage
+from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ScanError
 from sonofetal.geometry import Volume, transforms
 from sonofetal.geometry.ellipse import Ellipse
@@ -37,11 +37,13 @@ def real_pictures(images: Sequence[PublicImage]) -> list[Picture]:
     ]
 
 
-def simulated_pictures(scans: Sequence[LabelledScan], seed: int) -> list[Picture]:
+def simulated_pictures(scans: Sequence[ScanRef], seed: int) -> list[Picture]:
     """From each scan, a plane near the trans-thalamic one, or any plane if it has no head."""
     pictures = []
     for number, scan in enumerate(scans):
-        rng, truth, grey = np.random.default_rng([seed, number]), scan.truth(), load(scan.image)
+        rng = np.random.default_rng([seed, number])
+        truth = scan.truth()
+        grey = scan.load()
         if truth.headless:
             size_mm, skull = grey.grid.extent_mm.max() / 3, None
             to_scan = transforms.affine(transforms.random_rotation(rng), grey.grid.centre_mm)

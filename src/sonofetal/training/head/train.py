@@ -1,6 +1,5 @@
 """Train the two head networks on the public 2D sets and on planes of simulated scans."""
 
-import shutil
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits as cross_entropy
 
 from sonofetal.datasets import public_sets
-from sonofetal.datasets.labelled import LabelledScan
+from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.geometry.filters import one_thread
 from sonofetal.head import search, views
 from sonofetal.models.description import Design, TrainingData
@@ -18,7 +17,7 @@ from sonofetal.models.runtime import Model, Runner
 from sonofetal.progress import Progress, silent
 from sonofetal.training.core import export, loop
 from sonofetal.training.core.loss import total_loss
-from sonofetal.training.core.model_folder import claim, write_model
+from sonofetal.training.core.model_folder import in_progress, write_model
 from sonofetal.training.core.network import build
 from sonofetal.training.head import batches as head_batches
 from sonofetal.training.head.pictures import real_pictures, simulated_pictures
@@ -33,7 +32,7 @@ _LEARNING_RATE = 3e-3
 def train_head(
     hc18: Path,
     fetal_planes: Path,
-    simulated: list[LabelledScan],
+    simulated: list[ScanRef],
     output: Path,
     *,
     steps: tuple[int, int] = (1500, 9000),
@@ -41,10 +40,9 @@ def train_head(
     progress: Progress = silent,
 ) -> Model:
     """`steps` are the locator's and the tracer's. Calling it again the same way resumes."""
-    work = claim(output, simulated, {"steps": list(steps), "seed": seed})
     locator, tracer = build(LOCATOR, seed), build(TRACER, seed)
     schedules = [loop.Schedule(count, None, _LEARNING_RATE, seed) for count in steps]
-    with one_thread():
+    with in_progress(output, simulated, {"steps": list(steps), "seed": seed}, {}) as work, one_thread():
         drawn = real_pictures(public_sets.hc18(hc18, held_out=False))
         others = real_pictures(public_sets.fetal_planes(fetal_planes, held_out=False))
         planes = simulated_pictures(simulated, seed)
@@ -72,13 +70,13 @@ def train_head(
             work / "tracer.safetensors",
             partial(progress, "tracer"),
         )
-    history = [
-        TrainingData(kind="real", scans=len(drawn) + len(others), seed=seed),
-        TrainingData(kind="simulated", scans=len(planes), seed=seed),
-    ]
-    model = write_model(output, "head", {"locator": (locator, located), "tracer": (tracer, traced)}, history)
-    shutil.rmtree(work)
-    return model
+        history = [
+            TrainingData(kind="real", scans=len(drawn) + len(others), seed=seed, scans_seen=[]),
+            TrainingData(kind="simulated", scans=len(planes), seed=seed, scans_seen=[]),
+        ]
+        return write_model(
+            output, "head", {"locator": (locator, located), "tracer": (tracer, traced)}, history
+        )
 
 
 def _tracer_loss(outputs: tuple[Tensor, ...], batch: dict[str, Tensor]) -> Tensor:

@@ -7,13 +7,12 @@ from functools import cached_property
 import numpy as np
 
 from sonofetal.datasets.label_check import check_all, check_label
-from sonofetal.datasets.labelled import LabelledScan
-from sonofetal.errors import ScanError, UsageError
+from sonofetal.datasets.scan_ref import ScanRef
+from sonofetal.errors import UsageError
 from sonofetal.fusion.atlas import Atlas
 from sonofetal.geometry import Volume
 from sonofetal.geometry.prepare import prepare
-from sonofetal.io.labels import load_mask
-from sonofetal.io.loadsave import load, naming
+from sonofetal.io.loadsave import naming
 from sonofetal.models.description import Design
 from sonofetal.placenta.settings import Preset, Settings
 from sonofetal.placenta.working import Working, beam_turn, to_working
@@ -29,7 +28,7 @@ _PAPER_WIDTHS = (16, 32, 64, 284)
 
 @dataclass(frozen=True, eq=False)
 class Example:
-    scan: LabelledScan
+    scan: ScanRef
     working: Working
     share: Volume
     """Of each voxel that the structure fills, in its own box of the working grid."""
@@ -89,26 +88,21 @@ class Survey:
         return int(min(_PAPER_SIDE, 8 * np.ceil(self.field_mm.max() / self.voxel_mm / 8)))
 
 
-def load_pair(scan: LabelledScan, segment: str | None) -> tuple[Volume, Volume]:
-    image = load(scan.image)
-    mask = load_mask(scan.label, image.grid, segment, usual="placenta")
-    if not mask.array.any():
-        raise ScanError(f"{scan.label.name}: the label is empty. Fill it in, or leave the scan out.")
-    return image, mask
+def load_pair(scan: ScanRef, segment: str | None) -> tuple[Volume, Volume]:
+    image = scan.load()
+    return image, scan.load_mask(image.grid, segment, "placenta")
 
 
-def survey(
-    scans: Sequence[LabelledScan], segment: str | None, least_women: int, progress: Progress
-) -> Survey:
+def survey(scans: Sequence[ScanRef], segment: str | None, least_women: int, progress: Progress) -> Survey:
     """Check every label against its scan, and measure the dataset."""
     if (women := len({scan.woman for scan in scans})) < least_women:
         raise UsageError(
             f"too few scans: this needs labelled scans of at least {least_women} women, and got {women}."
         )
 
-    def measure(scan: LabelledScan) -> list[float]:
+    def measure(scan: ScanRef) -> list[float]:
         image, mask = load_pair(scan, segment)
-        with naming(scan.image):
+        with naming(scan.path):
             content = prepare(image)
         with naming(scan.label):
             check_label(content, mask)
@@ -123,7 +117,7 @@ def survey(
     return Survey(float(median[0]), median[3:6], median[6:], float(median[1]), bool(median[2] > 0.5))
 
 
-def load_example(scan: LabelledScan, segment: str | None, settings: Settings) -> Example:
+def load_example(scan: ScanRef, segment: str | None, settings: Settings) -> Example:
     image, mask = load_pair(scan, segment)
     working = to_working(image, settings)
     share = working.take(mask)

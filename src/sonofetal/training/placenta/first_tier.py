@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sonofetal.datasets.labelled import LabelledScan
+from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.fusion.atlas import Atlas
 from sonofetal.models.description import Design
@@ -26,7 +26,6 @@ from sonofetal.training.placenta.data import NETWORKS, Example, survey
 from sonofetal.training.placenta.second_tier import HeldOut
 
 VOLUME_STEPS = 3000
-MOST_ATLASES = 40
 _PAPER_EPOCHS = 35
 _LEARNING_RATES = {"volume": 3e-3, "slices": 2e-3}
 _FINE_TUNING = 0.4
@@ -46,22 +45,24 @@ class Options:
     def __post_init__(self) -> None:
         loop.check_minutes(self.minutes)
         if self.preset not in ("default", "paper"):
-            raise UsageError(f"--preset must be default or paper; got {self.preset}")
+            raise UsageError(f"`preset=` must be default or paper; got {self.preset}")
         if unknown := set(self.networks) - set(NETWORKS):
             raise UsageError(f"there is no network '{min(unknown)}'. Choose from {', '.join(NETWORKS)}.")
         if self.steps is not None and (self.steps < 1 or self.minutes):
-            raise UsageError("give either --minutes or a positive number of --steps")
+            raise UsageError("give either `minutes=` or a positive number of `steps=`")
 
     def record(self, base: Model | None) -> dict[str, object]:
-        return vars(self) | {"networks": list(self.networks), "from": base and base.sha256}
+        return vars(self) | {"networks": list(self.networks), "from": base.sha256 if base else None}
 
 
 def plan(
-    scans: Sequence[LabelledScan], options: Options, base: Model | None, least_women: int, progress: Progress
+    scans: Sequence[ScanRef], options: Options, base: Model | None, least_women: int, progress: Progress
 ) -> tuple[Settings, dict[str, Design]]:
     """Check the dataset, and choose the grid and the networks: those of `base`, or to suit the data."""
     if base and (options.networks or options.preset not in ("default", parts_of(base).settings.preset)):
-        raise UsageError("--from keeps that model's preset and networks. Leave out --preset and --network.")
+        raise UsageError(
+            "`start_from=` keeps that model's preset and networks. Leave out `preset=` and `networks=`."
+        )
     found = survey(scans, options.segment, least_women, progress)
     if base:
         return parts_of(base).settings.model_copy(update={"has_cone": found.has_cone}), base.designs

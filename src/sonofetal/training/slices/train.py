@@ -1,33 +1,33 @@
 """Train or fine-tune the multi-task slice network, and write a model folder."""
 
-import shutil
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from math import ceil
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from sonofetal import growth
-from sonofetal.brain.predict import model_task, open_brain_model
+from sonofetal.brain.predict import model_task
 from sonofetal.brain.slices.factors import eye_angle_deg
 from sonofetal.brain.slices.stacks import FIELD, NETWORK
 from sonofetal.brain.slices.tasks import TASKS
 from sonofetal.datasets import public_sets
-from sonofetal.datasets.labelled import Dataset, LabelledScan, data_kind, find_dataset
+from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import UsageError
 from sonofetal.geometry import transforms
 from sonofetal.geometry.filters import one_thread
 from sonofetal.head import search
-from sonofetal.head.measure import open_head_model
+from sonofetal.head.predict import open_head_model
 from sonofetal.io.loadsave import FilePath
 from sonofetal.models.description import Design, TrainingData
 from sonofetal.models.runtime import Model
-from sonofetal.progress import Progress, silent
+from sonofetal.progress import Progress
 from sonofetal.training.brain import cache as brain_cache
 from sonofetal.training.core import loop
-from sonofetal.training.core.model_folder import claim, start_network, write_model
+from sonofetal.training.core.history import training_history
+from sonofetal.training.core.model_folder import in_progress, start_network, write_model
 from sonofetal.training.head.batches import Mix
 from sonofetal.training.head.pictures import real_pictures
 from sonofetal.training.slices.batches import BATCH, slice_batch
@@ -63,11 +63,11 @@ class SliceOptions:
     def __post_init__(self) -> None:
         loop.check_minutes(self.minutes)
         for rule, holds in {
-            "--preset must be default or paper": self.preset in ("default", "paper"),
-            "--variant must be a letter from A to F": (self.variant or "D").upper() in VARIANTS,
-            "--width must be 0.05 to 2": self.width is None or 0.05 <= self.width <= 2,
-            f"--task must be one of {', '.join(TASKS)}": self.tasks and set(self.tasks) <= set(TASKS),
-            "--steps must be 1 or more": self.steps is None or self.steps > 0,
+            "`preset=` must be default or paper": self.preset in ("default", "paper"),
+            "`variant=` must be a letter from A to F": (self.variant or "D").upper() in VARIANTS,
+            "`width=` must be 0.05 to 2": self.width is None or 0.05 <= self.width <= 2,
+            f"`tasks=` must be one of {', '.join(TASKS)}": self.tasks and set(self.tasks) <= set(TASKS),
+            "`steps=` must be 1 or more": self.steps is None or self.steps > 0,
         }.items():
             if not holds:
                 raise UsageError(rule)
@@ -75,6 +75,9 @@ class SliceOptions:
     @property
     def paper(self) -> bool:
         return self.preset == "paper"
+
+    def record(self) -> dict[str, object]:
+        return {name: str(value) for name, value in asdict(self).items()}
 
     def design(self) -> Design:
         pools, kernel = VARIANTS[(self.variant or ("E" if self.paper else "D")).upper()]
@@ -98,46 +101,34 @@ class SliceOptions:
         return loop.Schedule(self.steps or steps, seconds, rate, self.seed, rmsprop=self.paper)
 
 
-def train_slices(
-    dataset: Dataset,
-    output: FilePath,
-    *,
-    start_from: Model | FilePath | None = None,
-    progress: Progress = silent,
-    **choices: Any,
+def train_slice_network(
+    scans: Sequence[ScanRef], folder: Path, options: SliceOptions, base: Model | None, progress: Progress
 ) -> Model:
-    """Train on a dataset's masks, eyes and poses. Calling it again the same way resumes.
-
-    `choices` are the fields of `SliceOptions`. `start_from` is a model to fine-tune, or "shipped".
-    """
-    folder, scans, options = Path(output), find_dataset(dataset), SliceOptions(**choices)
-    base = None if start_from is None else open_brain_model(start_from, "slices")
     if base and (options.variant or options.width or options.tasks != TASKS):
-        raise UsageError("--from keeps that model's network. Leave out --variant, --width and --task.")
-    record = {name: str(value) for name, value in asdict(options).items()}
-    work = claim(folder, scans, record | {"from": base and base.sha256})
-    network = start_network(NETWORK, options.design(), base, options.seed)
-    with one_thread():
-        examples = brain_cache.prepare_examples(scans, work / "examples", options.segment, progress)
-        real = _real_images(options)
-        state = loop.fit(
-            network,
-            partial(slice_batch, examples, real, network.design),
-            partial(slice_loss, network.design.tasks, options.paper),
-            options.schedule(len(scans), _FINE_TUNING if base else 1),
-            work / f"{NETWORK}.safetensors",
-            partial(progress, NETWORK),
+        raise UsageError(
+            "`start_from=` keeps that model's network. Leave out `variant=`, `width=` and `tasks=`."
         )
-    history = [
-        *(base.description.training_data if base else ()),
-        TrainingData(kind=data_kind(scans), scans=len(scans), seed=options.seed),
-    ]
-    if images := sum(len(pictures) for pictures, _ in real):
-        history.append(TrainingData(kind="real", scans=images, seed=options.seed))
-    settings = {"eye_angle_deg": _eye_angle_deg(scans, base), "preset": options.preset}
-    model = write_model(folder, model_task("slices"), {NETWORK: (network, state)}, history, settings=settings)
-    shutil.rmtree(work, ignore_errors=True)
-    return model
+    record = options.record() | {"from": base.sha256 if base else None}
+    network = start_network(NETWORK, options.design(), base, options.seed)
+    with in_progress(folder, scans, record, SliceOptions().record()) as work:
+        with one_thread():
+            examples = brain_cache.prepare_examples(scans, work / "examples", options.segment, progress)
+            real = _real_images(options)
+            state = loop.fit(
+                network,
+                partial(slice_batch, examples, real, network.design),
+                partial(slice_loss, network.design.tasks, options.paper),
+                options.schedule(len(scans), _FINE_TUNING if base else 1),
+                work / f"{NETWORK}.safetensors",
+                partial(progress, NETWORK),
+            )
+        history = training_history(base, brain_cache.with_digests(scans, work / "examples"), options.seed)
+        if images := sum(len(pictures) for pictures, _ in real):
+            history.append(TrainingData(kind="real", scans=images, seed=options.seed, scans_seen=[]))
+        settings = {"eye_angle_deg": _eye_angle_deg(scans, base), "preset": options.preset}
+        return write_model(
+            folder, model_task("slices"), {NETWORK: (network, state)}, history, settings=settings
+        )
 
 
 def _real_images(options: SliceOptions) -> Mix:
@@ -158,7 +149,7 @@ def _real_images(options: SliceOptions) -> Mix:
     return [(drawn, 3), (brains, 1), (bodies, 1), (early, options.early_heads)]
 
 
-def _eye_angle_deg(scans: list[LabelledScan], base: Model | None) -> float:
+def _eye_angle_deg(scans: Sequence[ScanRef], base: Model | None) -> float:
     angles = [
         eye_angle_deg(transforms.apply(np.array(truth.scan_to_brain), eye))
         for truth in (scan.truth() for scan in scans)

@@ -1,0 +1,149 @@
+"""A reference to one scan: where it is, how to read it, and all that the user has said of it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from sonofetal.datasets.manifest import Row
+from sonofetal.datasets.truth import Truth, read_truth
+from sonofetal.errors import ScanError, UsageError
+from sonofetal.geometry import Grid, Volume
+from sonofetal.io.digests import scan_files
+from sonofetal.io.labels import structure_on
+from sonofetal.io.loadsave import naming, read_scan
+from sonofetal.io.reading import DEFAULT_READING, ReadOptions
+from sonofetal.io.segmentation import Segmentation, read_segmentation
+
+SIMULATION_FILE = "simulation.json"
+"""Marks a dataset's folder as simulated."""
+
+
+def place_of(path: Path) -> Path:
+    """The absolute path with its folders resolved. A link keeps its own name."""
+    return path.parent.resolve() / path.name
+
+
+@dataclass(frozen=True)
+class Annotation:
+    label: Path
+    pose: Path | None = None
+    is_predicted: bool = False
+    """The label is known to be a model's output. Its own header may say so too."""
+
+
+@dataclass(frozen=True)
+class ScanRef:
+    case: str
+    path: Path
+    parts: tuple[Path, ...] = ()
+    """All the files of a series of DICOM slices; `path` is the first."""
+    reading: ReadOptions = DEFAULT_READING
+    row: Row | None = None
+    listed: Mapping[str, float] = field(default_factory=dict)
+    """The values in its row that a result depends on, such as `age_weeks`."""
+    defaults: Mapping[str, float] = field(default_factory=dict)
+    """The same from the command's options, which hold where the row says nothing."""
+    annotation: Annotation | None = None
+    same_woman_as: str = ""
+    """The `woman` of another scan that turned out to have the same voxels."""
+    voxel_digest: str = ""
+    """Known once `identified` has read the scan."""
+
+    @property
+    def given(self) -> dict[str, float]:
+        return {**self.defaults, **self.listed}
+
+    def giving(self, name: str, listed: float | None, default: float | None = None) -> "ScanRef":
+        return replace(
+            self,
+            listed=self.listed if listed is None else {**self.listed, name: listed},
+            defaults=self.defaults if default is None else {**self.defaults, name: default},
+        )
+
+    @property
+    def cells(self) -> Mapping[str, str]:
+        return self.row.cells if self.row else {}
+
+    @property
+    def woman(self) -> str:
+        """Without a manifest that says otherwise, each scan is of another woman."""
+        return self.same_woman_as or self.cells.get("woman", "").casefold() or f"case {self.case}"
+
+    @property
+    def folder(self) -> Path:
+        """Where the file, or the folder of slices, is."""
+        parent = self.path.absolute().parent
+        return parent.parent if self.parts else parent
+
+    @property
+    def label(self) -> Path:
+        if self.annotation is None:
+            raise UsageError(f"{self.path}: has no label. Give a dataset.")
+        return self.annotation.label
+
+    @property
+    def pose(self) -> Path | None:
+        return self.annotation.pose if self.annotation else None
+
+    def absolute(self) -> "ScanRef":
+        """With paths that any worker finds, and one spelling for each place."""
+        annotation = self.annotation
+        if annotation is not None:
+            pose = annotation.pose.absolute() if annotation.pose else None
+            annotation = replace(annotation, label=annotation.label.absolute(), pose=pose)
+        return replace(
+            self, path=place_of(self.path), parts=tuple(map(place_of, self.parts)), annotation=annotation
+        )
+
+    def files(self) -> list[Path]:
+        """Those that exist, of all that the scan is read from."""
+        try:
+            return scan_files(self.path, self.parts)
+        except OSError:
+            return []
+
+    def load(self) -> Volume:
+        return read_scan(self.path, self.reading)
+
+    def read_label(self, grid: Grid) -> Segmentation:
+        """The label file, in the frame of the scan as it is read, whose grid is given."""
+        if self.reading.spacing_mm is None:
+            return read_segmentation(self.label, options=ReadOptions(frame=self.reading.frame))
+        resized = ReadOptions(spacing_mm=self.reading.spacing_mm, frame=self.reading.frame)
+        labels = read_segmentation(self.label, options=resized)
+        if labels.grid.shape == grid.shape:
+            return labels
+        # A cropped or resampled label was drawn either on the right voxel size or on the header's.
+        labels = read_segmentation(self.label, options=ReadOptions(frame=self.reading.frame))
+        if np.allclose(labels.grid.spacing_mm, grid.spacing_mm, rtol=0.01):
+            return labels
+        stated = read_scan(self.path, replace(self.reading, spacing_mm=None)).grid
+        return labels.moved(grid.affine @ np.linalg.inv(stated.affine))
+
+    def load_mask(
+        self, grid: Grid, segment: str | None, usual: str | None, *, may_be_empty: bool = False
+    ) -> Volume:
+        """One structure of the label, as `labels.choose` picks it."""
+        labels = self.read_label(grid)
+        with naming(self.label):
+            mask = structure_on(grid, labels, segment, usual).volume
+            if not may_be_empty and not mask.array.any():
+                raise ScanError("the label is empty. Fill it in, or leave the scan out.")
+        return mask
+
+    def label_is_predicted(self, grid: Grid) -> bool:
+        """Whether it is a model's untouched output, which can be learned from but tests nothing."""
+        return bool(self.annotation and self.annotation.is_predicted) or self.read_label(grid).is_predicted
+
+    def truth(self) -> Truth:
+        """What the pose file says, and the manifest besides."""
+        truth = Truth() if self.pose is None else read_truth(self.pose)
+        simulated = (
+            truth.simulated
+            or self.cells.get("simulated", "").lower() in ("true", "yes", "y", "1")
+            or (self.folder.name == "imagesTr" and (self.folder.parent / SIMULATION_FILE).exists())
+        )
+        site = truth.site or self.cells.get("site", "").lower() or None
+        return truth.model_copy(update={"simulated": simulated, "site": site})

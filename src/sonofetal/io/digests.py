@@ -1,0 +1,98 @@
+"""Knowing files and scans by their content."""
+
+import hashlib
+import json
+import os
+import re
+import zlib
+from collections.abc import Callable, Sequence
+from math import ceil
+from pathlib import Path
+
+import numpy as np
+
+from sonofetal.geometry import Volume
+from sonofetal.io.atomic import write_text
+from sonofetal.io.reading import read_start
+
+DETACHED_HEADERS = (".mhd", ".nhdr")
+_DATA_FILE = re.compile(rb"(?im)^\s*(?:data ?file\s*:|ElementDataFile\s*=)\s*(.*?)\s*$")
+_SAMPLED_VOXELS = 500_000
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as stream:
+        return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def crc32(path: Path) -> int:
+    return zlib.crc32(path.read_bytes())
+
+
+def digest_of(*values: object) -> str:
+    """Of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
+
+
+def voxel_digest(scan: Volume) -> str:
+    """Of a lattice of a scan's voxels. Its format, header, voxel size and number type do not change it."""
+    step = ceil((scan.array.size / _SAMPLED_VOXELS) ** (1 / 3))
+    sample = np.ascontiguousarray(scan.array[::step, ::step, ::step].T, np.float32)
+    digest = hashlib.sha256(repr(scan.grid.shape).encode())
+    digest.update(sample.data)
+    return digest.hexdigest()[:32]
+
+
+def scan_files(path: Path, parts: Sequence[Path] = ()) -> list[Path]:
+    """The files that a scan is read from: a series of slices, a folder of them, or a header and its data."""
+    if parts:
+        return list(parts)
+    if path.is_dir():
+        return _files_in(path)
+    if not path.is_file():
+        return []
+    named = path.name.lower().endswith(DETACHED_HEADERS) and _DATA_FILE.search(read_start(path))
+    if not named or named[1].upper() == b"LOCAL":
+        return [path]
+    data = path.parent / os.fsdecode(named[1])
+    # Otherwise the header has a list or a pattern of files, or its data is missing.
+    return [path, data] if os.path.isfile(data) else [path, *_files_in(path.parent)]  # noqa: PTH113
+
+
+def _files_in(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.iterdir() if path.is_file() and not path.name.startswith("."))
+
+
+class DigestCache:
+    """A function of files' content, worked out once for as long as a file does not change.
+
+    `store` is where the answers are kept between commands. Losing it costs only time.
+    """
+
+    def __init__(self, compute: Callable[[Path], object], store: Path | None = None) -> None:
+        self._compute = compute
+        self._store = store
+        self._changed = False
+        self._entries: dict[str, list] = {}
+        if store is not None and store.exists():
+            self._entries = json.loads(store.read_bytes())
+
+    def __call__(self, path: Path) -> object:
+        stamp = _stamp(path)
+        entry = self._entries.get(str(path))
+        if entry is None or entry[0] != stamp:
+            entry = [stamp, self._compute(path)]
+            self._entries[str(path)] = entry
+            self._changed = True
+        return entry[1]
+
+    def save(self) -> None:
+        if self._store is not None and self._changed:
+            write_text(self._store, json.dumps(self._entries))
+            self._changed = False
+
+
+def _stamp(path: Path) -> list[int]:
+    """The change time shows a file that was swapped for another of the same size and date."""
+    status = path.stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]

@@ -1,0 +1,66 @@
+"""The fetal head in a 2D image."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from sonofetal.datasets.scan_ref import ScanRef
+from sonofetal.flags import without
+from sonofetal.geometry import Volume
+from sonofetal.head import checks
+from sonofetal.head.measure import measure_calipers
+from sonofetal.head.predict import predict_head
+from sonofetal.io.atomic import write_files
+from sonofetal.io.image import read_image
+from sonofetal.report.head import draw_head
+from sonofetal.report.page import Page
+from sonofetal.runner.job import Pipeline
+from sonofetal.study.findings import Findings, Measured
+from sonofetal.study.kinds import HEAD
+from sonofetal.study.measures import chart_flags
+
+
+def read(ref: ScanRef) -> Volume:
+    return read_image(ref.path, ref.given.get("pixel_mm"), "`pixel_size=`")
+
+
+def predict(ref: ScanRef, image: Volume) -> Findings:
+    """The calipers lie along the ellipse's axes, so they are all of it."""
+    head = predict_head(image)
+    calipers_px = head.calipers_mm / image.grid.spacing_mm[:2]
+    return Findings(calipers=calipers_px, reported={"confidence": head.confidence}, flags=head.raised_flags)
+
+
+def measure(image: Volume, findings: Findings, given: Mapping[str, float]) -> Measured:
+    assert findings.calipers is not None
+    head = measure_calipers(image, findings.calipers * image.grid.spacing_mm[:2])
+    flags = without(findings.flags, *checks.SKULL_FLAGS)
+    reported = findings.reported
+    if "calipers" in findings.supplied:
+        flags = without(flags, *checks.MODEL_FLAGS)
+        reported = {}
+    return Measured(
+        image, given, (*flags, *head.raised_flags, *chart_flags(head.hc_mm, given)), reported, head=head
+    )
+
+
+def write(measured: Measured, findings: Findings, options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
+    assert measured.head is not None and findings.calipers is not None
+    write_files(folder, draw_head(measured.head))
+    centre_px = measured.head.skull.centre_mm / measured.scan.grid.spacing_mm[:2]
+    ends = dict(zip(HEAD.caliper_fields, findings.calipers.round(2).tolist(), strict=True))
+    return {"centre_px": centre_px.round(2).tolist()} | ends
+
+
+PIPELINE = Pipeline(
+    HEAD,
+    measure,
+    write,
+    Page(
+        "Fetal head biometry",
+        "Outer to outer. Pictures show only the head, with thin screen text wiped. Look before you share.",
+        views=1,
+        slices=1,
+    ),
+    read,
+)

@@ -1,0 +1,143 @@
+"""Giving each scan of a run its case in the results folder: one row a scan, under its present name."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from sonofetal.datasets.case_names import (
+    FreeNames,
+    could_be_named,
+    own_name,
+    telling_prefixes,
+    with_unique_names,
+)
+from sonofetal.datasets.scan_ref import ScanRef
+from sonofetal.errors import UsageError
+from sonofetal.progress import Progress, notice
+from sonofetal.runner.job import Pipeline
+from sonofetal.runner.matching import Match, Matcher, identify_old
+from sonofetal.study.folder import ResultsFolder
+from sonofetal.study.result import Result
+
+
+def place(
+    folder: ResultsFolder, scans: Sequence[ScanRef], pipeline: Pipeline, progress: Progress
+) -> list[Match]:
+    """Each distinct scan, named as its case. The results of scans that have moved follow them."""
+    scans = [scan.absolute() for scan in scans]
+    digests = folder.sources.digests(scans, progress)
+    matches = [Match(scan, digest) for scan, digest in zip(scans, digests, strict=True)]
+    for result in identify_old(folder.results, matches, folder.sources).values():
+        folder.amend(result)
+    folder.sources.save()
+    matches = _without_copies(folder, matches)
+    matcher = Matcher(folder.path, folder.results, folder.sources, matches)
+    matcher.by_content()
+    matcher.by_path()
+    matcher.by_name(pipeline)
+    moved = [match for match in matches if _has_moved(folder, match)]
+    _rename(folder, moved)
+    for match in moved:
+        folder.amend(_with_source(folder.results[str(match.case)], folder.sources.relative(match.scan.path)))
+    free = folder.free_names()
+    for match in matches:
+        if match.case is None:
+            match.scan = replace(match.scan, case=_new_name(folder, match.scan, free))
+        else:
+            match.scan = _with_earlier_row(folder, replace(match.scan, case=match.case))
+    return matches
+
+
+def _without_copies(folder: ResultsFolder, matches: list[Match]) -> list[Match]:
+    """One of each set of identical files; but each that a manifest gives other values or another label."""
+    copies = defaultdict(list)
+    for match in matches:
+        copies[match.sha256 or match.scan.path].append(match)
+    if len(copies) == len(matches):
+        return matches
+    known = {result.source for result in folder.results.values()}
+    kept = set()
+    for group in copies.values():
+        listed = [match for match in group if match.scan.row] or group
+        _check_one_woman(listed)
+        firsts: dict[tuple, Match] = {}
+        for match in sorted(listed, key=lambda match: folder.sources.relative(match.scan.path) not in known):
+            label = folder.sources.annotation_digest(match.scan)
+            firsts.setdefault((label, *sorted(match.scan.given.items())), match)
+        kept |= set(map(id, firsts.values()))
+        first = next(iter(firsts.values()))
+        for match in group:
+            if match is not first:
+                outcome = (
+                    "but is given other values, so each has a row"
+                    if id(match) in kept
+                    else "so they share a row"
+                )
+                notice(f"{match.scan.path} is a copy of {first.scan.path}, {outcome}.")
+    distinct = [match for match in matches if id(match) in kept]
+    scans = with_unique_names([replace(match.scan, case=own_name(match.scan)) for match in distinct])
+    return [Match(scan, match.sha256) for scan, match in zip(scans, distinct, strict=True)]
+
+
+def _check_one_woman(copies: Sequence[Match]) -> None:
+    rows = [match.scan.row for match in copies if match.scan.row and match.scan.cells.get("woman")]
+    for row in rows[1:]:
+        if row.cells["woman"].casefold() != rows[0].cells["woman"].casefold():
+            raise UsageError(
+                f"{row.place}: its file is a copy of the one on line {rows[0].line}, "
+                "which is another woman's. "
+                "Check both files, and delete the wrong row."
+            )
+
+
+def _has_moved(folder: ResultsFolder, match: Match) -> bool:
+    """Whether its result's path no longer leads to it. A copy leaves the result with the original."""
+    if match.case is None or not match.sha256:
+        return False
+    result = folder.results[match.case]
+    if result.source == folder.sources.relative(match.scan.path):
+        return False
+    there = folder.sources.recorded(result, folder.sources.absolute(result))
+    return folder.sources.digest(there) != match.sha256
+
+
+def _rename(folder: ResultsFolder, moved: Sequence[Match]) -> None:
+    outdated = [match for match in moved if not could_be_named(match.scan, str(match.case))]
+    leaving = {match.case for match in outdated}
+    free = FreeNames([path.name for path in folder.path.iterdir() if path.name not in leaving])
+    names = {}
+    for match in outdated:
+        name = _new_name(folder, match.scan, free)
+        if name != match.case:
+            notice(f"{match.case}: its scan was renamed, so the case is now {name}.")
+            names[str(match.case)] = name
+            match.case = name
+    folder.rename(names)
+
+
+def _new_name(folder: ResultsFolder, scan: ScanRef, free: FreeNames) -> str:
+    """Where an earlier scan has the name, the folder that tells the two apart goes in front."""
+    holder = folder.results.get(scan.case)
+    if scan.case in free or holder is None:
+        return free.take(scan.case)
+    other = folder.sources.absolute(holder).parent
+    prefix, _ = telling_prefixes([scan.folder, other.parent if holder.provenance.scan.is_series else other])
+    return free.take(prefix + scan.case)
+
+
+def _with_source(result: Result, source: str) -> Result:
+    """A refusal begins with its file's name."""
+    reason = result.reason
+    if result.status == "refused":
+        reason = reason.replace(Path(result.source).name, Path(source).name, 1)
+    return result.with_fields(source=source, reason=reason)
+
+
+def _with_earlier_row(folder: ResultsFolder, scan: ScanRef) -> ScanRef:
+    """A scan given by its path keeps what a manifest said of it, unless an option now says otherwise."""
+    result = folder.results[scan.case]
+    if scan.row is not None or not result.manifest:
+        return scan
+    listed = {name: scan.defaults.get(name, value) for name, value in result.provenance.listed.items()}
+    return replace(scan, row=folder.sources.row_of(result), listed=listed)

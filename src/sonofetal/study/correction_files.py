@@ -1,0 +1,129 @@
+"""Reading one correction, and checking that it belongs to its scan. Each raises `ScanError` if not."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sonofetal.datasets.label_check import check_label
+from sonofetal.datasets.truth import POSE_RULE
+from sonofetal.errors import ScanError
+from sonofetal.geometry import Grid, Volume, transforms
+from sonofetal.geometry.prepare import prepare
+from sonofetal.io.labels import labels_on, merged_on
+from sonofetal.io.segmentation import Segmentation
+from sonofetal.labels import LabelMap, choose
+from sonofetal.metrics.overlap import overlap
+from sonofetal.study.kinds import Kind
+from sonofetal.study.result import CorrectionRecord
+
+_LIKE_THE_PREDICTION = 0.8
+"""The Dice above which a mask is surely of the same structure in the same scan."""
+_MAX_JSON_BYTES = 10_000_000
+_MAX_CALIPER_COSINE = 0.5
+_MIN_CALIPER_VOXELS = 4
+
+
+def place_mask(
+    file: Segmentation, kind: Kind, made: CorrectionRecord, scan: Volume, predicted: LabelMap | None
+) -> LabelMap:
+    """`file` is already in the scan's present frame."""
+    if not made.made_on.voxel_digest.startswith(file.scan_mark):
+        raise ScanError("it is the mask of another scan. Correct this scan's own mask.")
+    if kind.structure is None:
+        labels = _with_known_names(labels_on(scan.grid, file), made.segments)
+    else:
+        try:
+            chosen = choose(file.segments, None, kind.structure)
+        except ScanError as error:
+            raise ScanError(f"{error} Keep one segment, or name the right one '{kind.structure}'.") from None
+        labels = merged_on(scan.grid, file, chosen, kind.structure)
+    if not labels.volume.array.any():
+        raise ScanError("the mask is empty. Draw it, or reject the scan in decisions.csv.")
+    if predicted and overlap(labels.volume.array, predicted.volume.array)["dice"] > _LIKE_THE_PREDICTION:
+        return labels
+    if not _shares_voxels(file.grid, made.made_on.grid or scan.grid, scan.grid):
+        raise ScanError(
+            "it is not on this scan's voxels, so it may be misplaced or of another scan. "
+            "Open both in a viewer, and save it with the scan's geometry."
+        )
+    check_label(prepare(scan), labels.mask())
+    return labels
+
+
+def _with_known_names(labels: LabelMap, known: Mapping[int, str]) -> LabelMap:
+    """A plain image has no names, so its values keep those that they had in the result."""
+    if any(segment.is_named for segment in labels.segments):
+        return labels
+    return LabelMap.of_values(labels.volume, sorted({*labels.names, *known}), known)
+
+
+def _shares_voxels(label: Grid, drawn_on: Grid, scan: Grid) -> bool:
+    """Whether the label's voxels are the scan's, in any order of the axes and however it is cropped."""
+    if label.shape == drawn_on.shape != scan.shape:
+        return True  # It was drawn when a Kretz file was converted at another voxel size.
+    index = scan.to_index(label.to_world(np.eye(4, 3, -1) * np.array(label.shape)))
+    steps = np.abs(index[1:] - index[0]).sum(axis=1) / label.shape
+    return bool(np.allclose(index, index.round(), atol=0.05) and np.allclose(steps, 1, atol=0.01))
+
+
+def read_fields(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > _MAX_JSON_BYTES:
+            raise ScanError("it is over the limit of 10 MB. Save only the corrected fields.")
+        return dict(json.loads(path.read_bytes()))
+    except (ValueError, TypeError):
+        raise ScanError("it is not valid JSON. Check its commas, quotes and brackets.") from None
+
+
+def as_pose(matrix: object) -> np.ndarray:
+    pose = _numbers(matrix)
+    if not transforms.is_rigid(pose):
+        raise ScanError(f"it holds no rotation and shift. {POSE_RULE}")
+    return pose
+
+
+def carried_pose(scan_to_brain: np.ndarray, old_to_new: np.ndarray) -> np.ndarray:
+    """The same pose among the same voxels, after the scan's frame has changed."""
+    if np.allclose(old_to_new, np.eye(4)):
+        return scan_to_brain
+    brain_to_scan = old_to_new @ np.linalg.inv(scan_to_brain)
+    return np.linalg.inv(
+        transforms.affine(transforms.nearest_rotation(brain_to_scan[:3, :3]), brain_to_scan[:3, 3])
+    )
+
+
+def as_calipers(fields: Mapping[str, Any], kind: Kind, scan: Volume, old_to_new: np.ndarray) -> np.ndarray:
+    """The two ends of the BPD and then of the OFD, in the kind's unit and the scan's present frame."""
+    in_pixels = kind.caliper_unit == "px"
+    calipers = _numbers([fields.get(name) for name in kind.caliper_fields])
+    if calipers.shape != (2, 2, 2 if in_pixels else 3) or not np.isfinite(calipers).all():
+        point = "[column, row]" if in_pixels else "[x, y, z]"
+        raise ScanError(f"it needs {' and '.join(kind.caliper_fields)}, each as two points {point}.")
+    if in_pixels:
+        points_mm = scan.grid.to_world(np.pad(calipers, ((0, 0), (0, 0), (0, 1))))
+    else:
+        calipers = points_mm = transforms.apply(old_to_new, calipers)
+    # A skull may be cut off by the edge, so a caliper may lie a little beyond it.
+    share = (scan.grid.to_index(points_mm) + 0.5) / scan.grid.shape
+    if np.abs(share - 0.5).max() > 0.75:
+        raise ScanError("a caliper lies outside the scan. Check the points and their unit.")
+    spans = points_mm[:, 1] - points_mm[:, 0]
+    lengths = np.linalg.norm(spans, axis=1)
+    apart_mm = np.linalg.norm(np.subtract(*points_mm.mean(axis=1)))
+    if (
+        lengths.min() < _MIN_CALIPER_VOXELS * scan.grid.spacing_mm[:2].min()
+        or abs(spans[0] @ spans[1]) > _MAX_CALIPER_COSINE * lengths.prod()
+        or apart_mm > lengths.min() / 2
+    ):
+        raise ScanError("its BPD and OFD do not cross each other near their middles. Check the points.")
+    return calipers
+
+
+def _numbers(nested: object) -> np.ndarray:
+    try:
+        return np.array(nested, dtype=float)
+    except (ValueError, TypeError, OverflowError):
+        return np.empty(0)

@@ -1,0 +1,169 @@
+"""`decisions.csv`: which results people have accepted or rejected.
+
+People write this file too, so we change only the cells that we must, and keep its other rows and columns.
+"""
+
+import csv
+import io
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from sonofetal.datasets.sheet import Sheet, read_sheet
+from sonofetal.errors import UsageError
+from sonofetal.geometry import transforms
+from sonofetal.io.atomic import write_text
+from sonofetal.io.names import DECISIONS_FILE, stem
+from sonofetal.io.table import as_cell
+from sonofetal.study.measures import measures_of
+from sonofetal.study.result import Decision, Result
+
+_ALIASES = {"case": r"cases|case_?(name|id)", "decision": r"decisions|verdict", "note": r"notes|comments?"}
+_WORDS: dict[str, Decision] = {
+    "accept": "accept",
+    "accepted": "accept",
+    "reject": "reject",
+    "rejected": "reject",
+    "undecided": "",
+    "-": "",
+    "": "",
+}
+NOTE_COLUMN = "decision_note"
+"""What the report calls the note, since it exports a manifest's columns too."""
+_LAPSED_COLUMN = "lapsed"
+_SAME_POSE_DEG = 0.1
+_SAME_POINT = 0.05
+"""In millimetres or pixels."""
+
+
+class Decisions:
+    """The file as it is now, read for a folder that has these cases."""
+
+    def __init__(self, folder: Path, cases: Collection[str]) -> None:
+        self.path = folder / DECISIONS_FILE
+        self.changed_ns = changed_ns(self.path)
+        self.by_case: dict[str, Decision] = {}
+        self.notes: dict[str, str] = {}
+        self.strays: list[str] = []
+        """A message for each decision on a case that is not here."""
+        self._rows: dict[str, list[list[str]]] = defaultdict(list)
+        self._sheet: Sheet | None = None
+        if self.path.exists() and self.path.stat().st_size > len("\ufeff\r\n".encode()):
+            self._read(read_sheet(self.path, "case", _ALIASES), cases)
+
+    def _read(self, sheet: Sheet, cases: Collection[str]) -> None:
+        self._sheet = sheet
+        if "decision" not in sheet.names:
+            raise UsageError(f"{self.path}: no column is named 'decision'. Add one, with accept or reject.")
+        spellings = defaultdict(set)
+        for known in cases:
+            for spelling in _spellings(known):
+                spellings[spelling].add(known)
+        for line, cells in sheet.rows:
+            named = dict(zip(sheet.names, cells, strict=True))
+            place = f"{self.path}, line {line}"
+            decision = _WORDS.get(named["decision"].casefold())
+            if decision is None:
+                raise UsageError(
+                    f"{place}: '{named['decision']}' is no decision. Write accept, reject or nothing."
+                )
+            case = named["case"] if named["case"] in cases else _meant(named["case"], spellings, place)
+            if case is None:
+                if decision:
+                    self.strays.append(
+                        f"{place}: there is no case '{named['case']}'. Correct or delete the row."
+                    )
+                continue
+            self._rows[case].append(cells)
+            if note := named.get(NOTE_COLUMN, named.get("note")):
+                self.notes[case] = note
+            if decision and self.by_case.setdefault(case, decision) != decision:
+                raise UsageError(f"{place}: '{case}' is both accepted and rejected. Delete one of its rows.")
+
+    def of(self, case: str) -> Decision:
+        return self.by_case.get(case, "")
+
+    def rename(self, names: Mapping[str, str]) -> None:
+        """Rewrite the file with these cases under their new names."""
+        renamed = [(cells, new) for old, new in names.items() for cells in self._rows.get(old, ())]
+        if self._sheet is None or not renamed:
+            return
+        for cells, new in renamed:
+            cells[self._sheet.names.index("case")] = as_cell(new)
+        self._write(self._sheet)
+
+    def lapse(self, cases: Collection[str]) -> None:
+        """Rewrite the file with these cases' decisions moved into a column of their own."""
+        sheet = self._sheet
+        if sheet is None or not cases:
+            return
+        if _LAPSED_COLUMN not in sheet.names:
+            for cells in (sheet.names, sheet.header):
+                cells.append(_LAPSED_COLUMN)
+            for _, cells in sheet.rows:
+                cells.append("")
+        for case in cases:
+            for cells in self._rows[case]:
+                cells[sheet.names.index(_LAPSED_COLUMN)] = self.of(case)
+                cells[sheet.names.index("decision")] = ""
+        self._write(sheet)
+
+    def _write(self, sheet: Sheet) -> None:
+        text = io.StringIO()
+        if self.path.read_bytes().startswith("\ufeff".encode()):
+            text.write("\ufeff")
+        writer = csv.writer(text, delimiter=sheet.separator)
+        writer.writerows([*sheet.titles, sheet.header, *(cells for _, cells in sheet.rows)])
+        write_text(self.path, text.getvalue())
+
+
+def changed_ns(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
+
+
+def really_changed(earlier: Result, later: Result) -> bool:
+    """Whether the outline, the pose or a size differs. A new age, name or version alone is no change."""
+    if "refused" in (earlier.status, later.status):
+        return earlier.status != later.status
+    marks = [
+        (earlier.provenance.scan.voxel_digest, later.provenance.scan.voxel_digest),
+        (earlier.provenance.mask_checksum, later.provenance.mask_checksum),
+    ]
+    if any(old and old != new for old, new in marks):
+        return True
+    sizes = [measure.name for measure in measures_of(later.kind) if measure.is_size]
+    if any(earlier.value(name) != later.value(name) for name in sizes):
+        return True
+    for name in later.kind.editable_fields:
+        old = earlier.value(name)
+        new = later.value(name)
+        if old is not None and (new is None or not _is_same(name, np.array(old), np.array(new))):
+            return True
+    return False
+
+
+def _is_same(field: str, old: np.ndarray, new: np.ndarray) -> bool:
+    if field != "scan_to_brain":
+        return bool(np.abs(old - new).max() < _SAME_POINT)
+    shift_mm = np.linalg.norm((np.linalg.inv(old) - np.linalg.inv(new))[:3, 3])
+    return bool(shift_mm < 10 * _SAME_POINT and transforms.angle_deg(old, new) < _SAME_POSE_DEG)
+
+
+def _spellings(case: str) -> Iterator[str]:
+    """What may stand for a case: any letter case, our escaped cell, and a spreadsheet's lost zeros."""
+    yield case.casefold()
+    yield as_cell(case).casefold()
+    if case.isdecimal():
+        yield str(int(case))
+
+
+def _meant(cell: str, spellings: Mapping[str, set[str]], place: str) -> str | None:
+    """The case that a cell names, perhaps by its scan's file name."""
+    found = spellings.get(cell.casefold()) or spellings.get(stem(Path(cell)).casefold(), set())
+    if len(found) > 1:
+        raise UsageError(
+            f"{place}: '{cell}' may be {' or '.join(sorted(found))}. Write the case's name in full."
+        )
+    return next(iter(found), None)

@@ -1,0 +1,162 @@
+"""The table of measures. The columns, the plots, the scores and the lapse of decisions follow it."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from sonofetal import growth
+from sonofetal.flags import Flag
+from sonofetal.labels import LabelMap, Segment
+from sonofetal.study.findings import Measured
+from sonofetal.study.kinds import BRAIN, CONVERTED, HEAD, LABELS, PLACENTA, Kind
+
+MAX_Z = 5.0
+_HEADS = (BRAIN, HEAD)
+
+
+@dataclass(frozen=True)
+class Measure:
+    name: str
+    """Its column, which ends in its unit."""
+    label: str
+    unit: str
+    kinds: tuple[Kind, ...]
+    digits: int | None = None
+    read: Callable[[Measured], Any] | None = None
+    """Gives None where there is no value. By default the value is the one reported under `name`."""
+    chart: growth.Chart | None = None
+    """Gives it a z-score and a centile."""
+    is_size: bool = False
+    """It is of the anatomy: it is plotted against age, and a change in it ends a decision."""
+    is_certainty: bool = False
+    """The report shows the scans where it is lowest first."""
+
+    @property
+    def heading(self) -> str:
+        return f"{self.label}, {self.unit}" if self.unit else self.label
+
+    @property
+    def stem(self) -> str:
+        """The name without its unit."""
+        return self.name.rpartition("_")[0]
+
+    def value(self, measured: Measured) -> Any:
+        value = self.read(measured) if self.read else measured.reported.get(self.name)
+        return value if value is None or self.digits is None else round(float(value), self.digits)
+
+
+def _of_head(attribute: str) -> Callable[[Measured], float | None]:
+    return lambda measured: None if measured.head is None else getattr(measured.head, attribute)
+
+
+def _volume_ml(measured: Measured) -> float | None:
+    return None if measured.labels is None else measured.labels.volume.occupied_ml()
+
+
+def _age_by_hc(measured: Measured) -> float | None:
+    return None if measured.head is None else growth.age_from_hc(measured.head.hc_mm)
+
+
+def _age(measured: Measured) -> float | None:
+    return measured.given.get("age_weeks") or _age_by_hc(measured)
+
+
+def _age_source(measured: Measured) -> str | None:
+    if "age_weeks" in measured.given:
+        return "given"
+    return "HC" if _age_by_hc(measured) else None
+
+
+def _quotient(measured: Measured) -> float | None:
+    volume_ml = _volume_ml(measured)
+    return volume_ml / measured.given["crl_mm"] if volume_ml and "crl_mm" in measured.given else None
+
+
+MEASURES = (
+    Measure("icv_ml", "ICV", "mL", (BRAIN,), 2, _volume_ml, is_size=True),
+    Measure("hc_mm", "HC", "mm", _HEADS, 1, _of_head("hc_mm"), growth.CHARTS["hc"], is_size=True),
+    Measure("bpd_mm", "BPD", "mm", _HEADS, 1, _of_head("bpd_mm"), growth.CHARTS["bpd"], is_size=True),
+    Measure("ofd_mm", "OFD", "mm", _HEADS, 1, _of_head("ofd_mm"), growth.CHARTS["ofd"], is_size=True),
+    Measure("placenta_ml", "Placenta", "mL", (PLACENTA,), 2, _volume_ml, is_size=True),
+    Measure("placenta_low_ml", "All stages", "mL", (PLACENTA,), 2),
+    Measure("placenta_high_ml", "Any stage", "mL", (PLACENTA,), 2),
+    Measure("site", "Site", "", (PLACENTA,)),
+    Measure("agreement", "Agreement", "", (PLACENTA,), 3, is_certainty=True),
+    Measure("age_weeks", "Age", "weeks", (*_HEADS, PLACENTA), 2, _age),
+    Measure("age_source", "Age from", "", _HEADS, None, _age_source),
+    Measure("hc_age_weeks", "Age by HC", "", _HEADS, 2, _age_by_hc),
+    Measure("placental_quotient", "Quotient", "mL/mm", (PLACENTA,), 3, _quotient),
+    Measure("confidence", "Confidence", "", _HEADS, 3, is_certainty=True),
+    Measure("volume_ml", "Volume", "mL", (LABELS,), 3, _volume_ml, is_size=True),
+    Measure("similarity", "Best atlas's likeness", "", (LABELS,), 3),
+    Measure("certainty", "Atlases' agreement", "", (LABELS,), 3, is_certainty=True),
+    Measure("size", "Size", "", (CONVERTED,)),
+    Measure("spacing_x_mm", "Spacing in x", "mm", (CONVERTED,), 6),
+    Measure("spacing_y_mm", "Spacing in y", "mm", (CONVERTED,), 6),
+    Measure("spacing_z_mm", "Spacing in z", "mm", (CONVERTED,), 6),
+    Measure("spacing_source", "Spacing from", "", (CONVERTED,)),
+)
+
+
+def measures_of(kind: Kind) -> list[Measure]:
+    """A kind's columns, in order. The z-scores and centiles come last but for the model's certainty."""
+    own = [measure for measure in MEASURES if kind in measure.kinds]
+    scores = [score for measure in own if measure.chart for score in _scores_of(measure)]
+    if scores:
+        return sorted(own + scores, key=lambda measure: measure.is_certainty)
+    return own
+
+
+def segment_measures(names: Mapping[int, str]) -> dict[int, Measure]:
+    """A volume for each of several segments, or for a single one that has a name; by label value."""
+    measures: dict[int, Measure] = {}
+    taken = {measure.name for measure in MEASURES if LABELS in measure.kinds}
+    for value, name in names.items():
+        segment = Segment(name, value)
+        if not segment.is_named and len(names) == 1:
+            continue
+        label = name
+        column = "_".join(segment.key.split()) + "_ml"
+        if not segment.is_named or column in taken:
+            label = f"Label {value}"
+            column = f"label_{value}_ml"
+        taken.add(column)
+        measures[value] = Measure(column, label, "mL", (LABELS,), 3, is_size=True)
+    return measures
+
+
+def segment_values(labels: LabelMap) -> dict[str, Any]:
+    """The columns of `segment_measures`, and `label_ml` with the same by label value."""
+    by_value = {segment.value: round(ml, 3) for segment, ml in labels.volumes_ml().items()}
+    columns = {measure.name: by_value[value] for value, measure in segment_measures(labels.names).items()}
+    return columns | {"label_ml": {str(value): ml for value, ml in by_value.items()}}
+
+
+def chart_flags(head_hc_mm: float, given: Mapping[str, float]) -> list[Flag]:
+    if "age_weeks" not in given:
+        return []
+    z = growth.CHARTS["hc"].z_score(head_hc_mm, given["age_weeks"])
+    if z is None:
+        return [Flag("age_outside_chart")]
+    if abs(z) <= MAX_Z:
+        return []
+    reason = f"the HC is {abs(z):.0f} SD from the median; check the age and the pixel or voxel size"
+    return [Flag.review("far_from_chart", reason)]
+
+
+def _scores_of(measure: Measure) -> Iterator[Measure]:
+    """They need a given age: one taken from the HC would put every HC on the median."""
+
+    def z_score(measured: Measured) -> float | None:
+        assert measure.read and measure.chart
+        size = measure.read(measured)
+        if size is None or "age_weeks" not in measured.given:
+            return None
+        return measure.chart.z_score(size, measured.given["age_weeks"])
+
+    def centile(measured: Measured) -> float | None:
+        z = z_score(measured)
+        return None if z is None else growth.centile(z)
+
+    yield Measure(f"{measure.stem}_z", f"{measure.label} z", "", measure.kinds, 2, z_score)
+    yield Measure(f"{measure.stem}_centile", f"{measure.label} centile", "", measure.kinds, 1, centile)
