@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from sonofetal.datasets import pixel_sizes
@@ -52,20 +53,26 @@ def run_head(
     scans = [
         scan for scan in find_scans(images, volumes=False) if not scan.path.name.endswith(OUTLINE_ENDING)
     ]
-    scans = [
-        scan.giving("pixel_mm", pixel_sizes.pixel_mm(scan.row) if scan.row else None, size)
-        for scan, size in zip(scans, _pixel_sizes(scans, pixel_size), strict=True)
-    ]
+    scans = _with_pixel_sizes(scans, pixel_size)
     model = open_head_model(None)
     settings = {"model_sha256": model.sha256, "model_trained_on": model.description.trained_on}
     job = Job("head", head.PIPELINE, head.predict, settings)
     return run(job, with_ages(scans, age), output, workers, scheduler, progress)
 
 
-def _pixel_sizes(scans: Sequence[ScanRef], given: float | FilePath | None) -> Sequence[float | None]:
+def _with_pixel_sizes(scans: Sequence[ScanRef], given: float | FilePath | None) -> list[ScanRef]:
+    sizes: list[float | None]
     if given is None:
-        return [None] * len(scans)
-    if isinstance(given, str | os.PathLike) and not _NUMBER_LIKE.fullmatch(str(given)):
-        return pixel_sizes.pixel_sizes(Path(given), [scan.path for scan in scans])
-    size = parse_number(str(given), "`pixel_size=`", "mm")
-    return [check_pixel_size(size, "`pixel_size=`")] * len(scans)
+        sizes = [None] * len(scans)
+    elif isinstance(given, str | os.PathLike) and not _NUMBER_LIKE.fullmatch(str(given)):
+        sizes = pixel_sizes.pixel_sizes(Path(given), [scan.path for scan in scans])
+        scans = [
+            replace(scan, has_own_line=size is not None) for scan, size in zip(scans, sizes, strict=True)
+        ]
+    else:
+        number = parse_number(str(given), "`pixel_size=`", "mm")
+        sizes = [check_pixel_size(number, "`pixel_size=`")] * len(scans)
+    return [
+        scan.giving("pixel_mm", pixel_sizes.pixel_mm(scan.row) if scan.row else None, size)
+        for scan, size in zip(scans, sizes, strict=True)
+    ]

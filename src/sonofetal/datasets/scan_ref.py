@@ -45,6 +45,8 @@ class ScanRef:
     """The values in its row that a result depends on, such as `age_weeks`."""
     defaults: Mapping[str, float] = field(default_factory=dict)
     """The same from the command's options, which hold where the row says nothing."""
+    has_own_line: bool = False
+    """A table of pixel sizes names this very file, so it gets a row even if it is a copy of another."""
     annotation: Annotation | None = None
     same_woman_as: str = ""
     """The `woman` of another scan that turned out to have the same voxels."""

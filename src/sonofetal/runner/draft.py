@@ -260,6 +260,8 @@ def _provenance(job: Job, task: Task, scan: ScanRecord) -> Provenance:
         listed=dict(task.scan.listed),
         defaults=dict(task.scan.defaults),
         options=dict(options),
+        listed_in=task.scan.row.manifest.name if task.scan.row and not task.sha256 else "",
+        is_misnamed=task.earlier is not None and task.earlier.provenance.is_misnamed,
     )
 
 

@@ -37,7 +37,9 @@ def identify_old(
     results: Mapping[str, Result], matches: Sequence[Match], sources: Sources
 ) -> dict[str, Result]:
     """The results of format 1, each with its scan's digest added where that can be told."""
-    unknown = [result for result in results.values() if not result.provenance.scan.sha256]
+    unknown = [
+        result for result in results.values() if not (result.provenance.scan.sha256 or result.is_placeholder)
+    ]
     if not unknown:
         return {}
     digest_at = {match.scan.path: match.sha256 for match in matches}

@@ -18,7 +18,6 @@ from sonofetal.progress import Progress, notice
 from sonofetal.runner.job import Pipeline
 from sonofetal.runner.matching import Match, Matcher, identify_old
 from sonofetal.study.folder import ResultsFolder
-from sonofetal.study.result import Result
 
 
 def place(
@@ -36,10 +35,11 @@ def place(
     matcher.by_content()
     matcher.by_path()
     matcher.by_name(pipeline)
-    moved = [match for match in matches if _has_moved(folder, match)]
-    _rename(folder, moved)
-    for match in moved:
-        folder.amend(_with_source(folder.results[str(match.case)], folder.sources.relative(match.scan.path)))
+    _drop_placeholders(folder, matches)
+    for match in matches:
+        if _has_moved(folder, match):
+            follow(folder, str(match.case), match.scan)
+    _rename(folder, matches)
     free = folder.free_names()
     for match in matches:
         if match.case is None:
@@ -50,7 +50,7 @@ def place(
 
 
 def _without_copies(folder: ResultsFolder, matches: list[Match]) -> list[Match]:
-    """One of each set of identical files; but each that a manifest gives other values or another label."""
+    """One of each set of identical files; but each that the user's tables or labels tell apart."""
     copies = defaultdict(list)
     for match in matches:
         copies[match.sha256 or match.scan.path].append(match)
@@ -63,21 +63,23 @@ def _without_copies(folder: ResultsFolder, matches: list[Match]) -> list[Match]:
         _check_one_woman(listed)
         firsts: dict[tuple, Match] = {}
         for match in sorted(listed, key=lambda match: folder.sources.relative(match.scan.path) not in known):
-            label = folder.sources.annotation_digest(match.scan)
-            firsts.setdefault((label, *sorted(match.scan.given.items())), match)
+            firsts.setdefault(_said_of(folder, match.scan), match)
         kept |= set(map(id, firsts.values()))
         first = next(iter(firsts.values()))
         for match in group:
             if match is not first:
                 outcome = (
-                    "but is given other values, so each has a row"
-                    if id(match) in kept
-                    else "so they share a row"
+                    "but is listed apart, so each has a row" if id(match) in kept else "so they share a row"
                 )
                 notice(f"{match.scan.path} is a copy of {first.scan.path}, {outcome}.")
     distinct = [match for match in matches if id(match) in kept]
     scans = with_unique_names([replace(match.scan, case=own_name(match.scan)) for match in distinct])
     return [Match(scan, match.sha256) for scan, match in zip(scans, distinct, strict=True)]
+
+
+def _said_of(folder: ResultsFolder, scan: ScanRef) -> tuple:
+    cells = sorted((name, text) for name, text in scan.cells.items() if name not in ("file", "label", "pose"))
+    return folder.sources.annotation_digest(scan), scan.path if scan.has_own_line else None, *cells
 
 
 def _check_one_woman(copies: Sequence[Match]) -> None:
@@ -102,8 +104,24 @@ def _has_moved(folder: ResultsFolder, match: Match) -> bool:
     return folder.sources.digest(there) != match.sha256
 
 
-def _rename(folder: ResultsFolder, moved: Sequence[Match]) -> None:
-    outdated = [match for match in moved if not could_be_named(match.scan, str(match.case))]
+def _drop_placeholders(folder: ResultsFolder, matches: Sequence[Match]) -> None:
+    """The row of a missing file goes once its manifest no longer lists it, or it is found to have another."""
+    manifests = {match.scan.row.manifest.name for match in matches if match.scan.row}
+    matched = {match.case for match in matches}
+    paths = None
+    for case, result in list(folder.results.items()):
+        if result.is_placeholder and case not in matched:
+            paths = paths or {folder.sources.relative(match.scan.path) for match in matches}
+            if result.source in paths or result.provenance.listed_in in manifests:
+                folder.drop_if_untouched(case)
+
+
+def _rename(folder: ResultsFolder, matches: Sequence[Match]) -> None:
+    outdated = [
+        match
+        for match in matches
+        if match.case and match.sha256 and folder.results[match.case].provenance.is_misnamed
+    ]
     leaving = {match.case for match in outdated}
     free = FreeNames([path.name for path in folder.path.iterdir() if path.name not in leaving])
     names = {}
@@ -114,6 +132,8 @@ def _rename(folder: ResultsFolder, moved: Sequence[Match]) -> None:
             names[str(match.case)] = name
             match.case = name
     folder.rename(names)
+    for match in outdated:
+        folder.amend(folder.results[str(match.case)].with_provenance(is_misnamed=False))
 
 
 def _new_name(folder: ResultsFolder, scan: ScanRef, free: FreeNames) -> str:
@@ -126,12 +146,17 @@ def _new_name(folder: ResultsFolder, scan: ScanRef, free: FreeNames) -> str:
     return free.take(prefix + scan.case)
 
 
-def _with_source(result: Result, source: str) -> Result:
-    """A refusal begins with its file's name."""
+def follow(folder: ResultsFolder, case: str, scan: ScanRef) -> None:
+    """Record the path that a case's scan now has. A run then gives the case its name."""
+    result = folder.results[case]
+    source = folder.sources.relative(scan.path)
+    if source == result.source:
+        return
     reason = result.reason
-    if result.status == "refused":
-        reason = reason.replace(Path(result.source).name, Path(source).name, 1)
-    return result.with_fields(source=source, reason=reason)
+    if result.status == "refused":  # A refusal begins with its file's name.
+        reason = reason.replace(Path(result.source).name, scan.path.name, 1)
+    is_misnamed = result.provenance.is_misnamed or not could_be_named(scan, case)
+    folder.amend(result.with_fields(source=source, reason=reason).with_provenance(is_misnamed=is_misnamed))
 
 
 def _with_earlier_row(folder: ResultsFolder, scan: ScanRef) -> ScanRef:

@@ -18,7 +18,7 @@ from sonofetal.report.page import results_page
 from sonofetal.runner.draft import Draft, Setback, draft
 from sonofetal.runner.job import Job, Task
 from sonofetal.runner.matching import Match, identify_old
-from sonofetal.runner.placing import place
+from sonofetal.runner.placing import follow, place
 from sonofetal.runner.workers import in_parallel
 from sonofetal.study.edits import CORRECTIONS, Edits
 from sonofetal.study.folder import ResultsFolder, opened
@@ -109,15 +109,17 @@ class _Run:
                 continue
             scan = folder.sources.scan_of(result)
             if scan is not None:
+                follow(folder, case, scan)
+                result = folder.results[case]
                 digest = folder.sources.digest(scan)
-                source = folder.sources.relative(scan.path)
-                tasks.append(Task(scan, source, digest, result.fingerprint, self._root / case, result, edits))
+                tasks.append(
+                    Task(scan, result.source, digest, result.fingerprint, self._root / case, result, edits)
+                )
             elif is_edited:
                 self._problems.append(
-                    f"{folder.path / case}: its correction cannot be measured, "
-                    f"as its scan {result.source} is missing "
-                    f"or changed. Put it back, or run `sonofetal {result.command}` on its new place into "
-                    "this folder."
+                    f"{folder.path / case}: its correction cannot be measured, as its scan {result.source} "
+                    f"is missing or changed. Put it back, or run `sonofetal {result.command}` "
+                    "on its new place into this folder."
                 )
         for setback in self._work(replace(self._job, predict=None), tasks, "measure"):
             self._problems.append(

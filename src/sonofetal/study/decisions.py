@@ -5,6 +5,7 @@ People write this file too, so we change only the cells that we must, and keep i
 
 import csv
 import io
+import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
@@ -14,7 +15,7 @@ import numpy as np
 from sonofetal.datasets.sheet import Sheet, read_sheet
 from sonofetal.errors import UsageError
 from sonofetal.geometry import transforms
-from sonofetal.io.atomic import write_text
+from sonofetal.io.atomic import encode, replacing
 from sonofetal.io.names import DECISIONS_FILE, stem
 from sonofetal.io.table import as_cell
 from sonofetal.study.measures import measures_of
@@ -116,7 +117,11 @@ class Decisions:
             text.write("\ufeff")
         writer = csv.writer(text, delimiter=sheet.separator)
         writer.writerows([*sheet.titles, sheet.header, *(cells for _, cells in sheet.rows)])
-        write_text(self.path, text.getvalue())
+        # The file's date tells whether a decision was made before a correction or after it.
+        status = self.path.stat()
+        with replacing(self.path) as partial:
+            partial.write_bytes(encode(text.getvalue()))
+            os.utime(partial, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def changed_ns(path: Path) -> int | None:

@@ -124,6 +124,20 @@ class ResultsFolder:
         if result != self.results[result.case]:
             self._store(result.case, result)
 
+    def drop_if_untouched(self, case: str) -> None:
+        """Remove a case that has no files, unless the user has added, changed or decided anything there."""
+        names = {path.name for path in (self.path / case).iterdir()}
+        if (
+            names <= {RESULT_FILE, RECORD_FILE}
+            and self.edits(case).fields == {}
+            and not self.decisions.of(case)
+        ):
+            (self.path / case).rename(self.drafts / uuid4().hex)
+            notice(
+                f"{case}: its row stood only for the missing file {self.results.pop(case).source}, "
+                "and is removed."
+            )
+
     def rename(self, names: Mapping[str, str]) -> None:
         """Give cases new names, which are free or among the old ones. Their decisions follow."""
         wanted = {name.casefold() for name in names.values()}

@@ -97,6 +97,10 @@ class Provenance(_Record):
     """With `segments`, of the mask that was measured."""
     lapsed: Decision = ""
     """A decision on the earlier result, which is yet to be taken out of `decisions.csv`."""
+    listed_in: str = ""
+    """For a file that is missing, the name of the manifest that lists it."""
+    is_misnamed: bool = False
+    """Its scan was renamed, and the case is yet to follow."""
 
 
 class Result(BaseModel):
@@ -128,6 +132,11 @@ class Result(BaseModel):
     @property
     def kind(self) -> Kind:
         return KINDS[self.provenance.kind]
+
+    @property
+    def is_placeholder(self) -> bool:
+        """It stands for a file that was missing or empty, so nothing is known of its scan."""
+        return self.status == "refused" and not self.fingerprint and not self.provenance.scan.sha256
 
     @property
     def is_vouched_for(self) -> bool:
