@@ -1,8 +1,10 @@
 import csv
+import shutil
 import sys
 
 import numpy as np
 import pytest
+from studies import ball_scan, run_balls
 
 import sonofetal
 from sonofetal import Grid, Volume
@@ -58,3 +60,18 @@ def table():
             return list(csv.DictReader(stream))
 
     return read
+
+
+@pytest.fixture
+def balls(tmp_path):
+    """The folders of three ball scans, a to c, and of their results."""
+    for seed, name in enumerate("abc"):
+        sonofetal.save(ball_scan(seed), tmp_path / f"scans/{name}.nii.gz")
+    run_balls(tmp_path / "scans", tmp_path / "out")
+    return tmp_path / "scans", tmp_path / "out"
+
+
+@pytest.fixture
+def brains(results, tmp_path):
+    """A copy of the simulated heads' results, to change."""
+    return shutil.copytree(results, tmp_path / "brains")

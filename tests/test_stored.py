@@ -2,13 +2,20 @@
 
 format-1 was written by commit 23e320f: `run_brain` at 5 mm on the scan simulated below, less its pictures,
 and three steps of `train_brain` on that scan with tiny networks.
+
+format-1, format-1-of-0.2 (commit 7eddc9c) and format-2 each also hold a tiny placenta model trained on balls,
+and its results on stored/scans, less their pictures. There `ball(4)` was saved over the mask of c, c was run
+again, and the same was saved over the mask of b. In format-2, a was then accepted, and all was measured.
 """
 
+import json
 import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import ndimage
+from studies import ball, contents, decide, draw, edit_json, ml, rows
 
 import sonofetal
 
@@ -38,3 +45,48 @@ def test_results_can_be_scored_averaged_and_added_to(head, heads, tmp_path, tabl
     old, new = table(folder / "results.csv")
     assert old == stored | {"origin": "predicted", "decision": ""}
     assert new["status"] == "ok"
+
+
+def test_a_brains_edited_mask_and_pose_are_adopted(head, tmp_path):
+    folder = shutil.copytree(STORED / "results", tmp_path / "results")
+    case = folder / "sim901-00000"
+    mask = sonofetal.load(case / "brain_mask.nii.gz")
+    smaller = ndimage.binary_erosion(mask.array).astype(np.uint8)
+    draw(case / "brain_mask.nii.gz", smaller)
+    turned = np.diag([-1, -1, 1, 1]) @ json.loads((case / "result.json").read_text())["scan_to_brain"]
+    edit_json(case / "result.json", scan_to_brain=turned.tolist())
+    (result,) = sonofetal.run_brain(head, folder, voxel_mm=5)
+    assert list(rows(folder)) == [case.name]
+    assert result.icv_ml == pytest.approx(smaller.sum() * mask.grid.voxel_ml, abs=0.005)
+    assert np.array(result.scan_to_brain) == pytest.approx(turned)
+
+
+@pytest.fixture(params=["format-1", "format-1-of-0.2", "format-2"])
+def release(request, tmp_path):
+    shutil.copytree(STORED.parent / "scans", tmp_path / "scans")
+    return shutil.copytree(STORED.with_name(request.param), tmp_path / request.param)
+
+
+def test_edited_results_open_whole(release):
+    folder = release / "edited"
+    before = rows(folder)["a"]
+    files = contents(folder)
+    a, b, c = sonofetal.measure(folder)
+    assert before.items() <= rows(folder)["a"].items()
+    assert [result.origin for result in (a, b, c)] == ["predicted", "corrected", "corrected"]
+    assert b.placenta_ml == c.placenta_ml == round(ml(ball(4)), 2)
+    for name in ("a/probability.nii.gz", "b/probability.nii.gz", "b/mask.seg.nrrd"):
+        assert (folder / name).read_bytes() == files[name]
+
+
+def test_a_placenta_model_runs_into_its_old_results_after_a_move(release, tmp_path):
+    folder = release / "edited"
+    stored_ml = float(rows(folder)["a"]["placenta_ml"])
+    decide(folder, a="accept")
+    sonofetal.measure(folder)
+    (tmp_path / "scans/b.nii.gz").rename(tmp_path / "scans/d.nii.gz")
+    moved = folder.rename(tmp_path / "moved")
+    a, c, d = sonofetal.run_placenta(tmp_path / "scans", moved, model=release / "placenta")
+    assert list(rows(moved)) == ["a", "c", "d"]
+    assert a.placenta_ml == pytest.approx(stored_ml, rel=0.05)
+    assert c.placenta_ml == d.placenta_ml == round(ml(ball(4)), 2)
