@@ -1,0 +1,87 @@
+"""`decisions.csv` shows in the table, is obeyed, and lapses only with its result."""
+
+import os
+
+import pytest
+from studies import ball, decide, draw, rows, run_balls
+
+import sonofetal
+from sonofetal import UsageError
+
+
+def decisions(folder):
+    return [row["decision"] for row in rows(folder).values()]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "case,decision,note\na,accept,\nb,reject,blurred\n",
+        "\ufeffMy review\r\n\r\nDecision;Case;Who\r\nAccepted;A;me\r\n;;\r\n REJECT ;b.nii.gz;me\r\n;c;\r\n",
+        "case\tdecision\na\taccept\na\taccept\nb\treject",
+    ],
+)
+def test_decisions_show_in_the_table_however_they_are_saved(balls, text):
+    _, out = balls
+    (out / "decisions.csv").write_bytes(text.encode())
+    assert (
+        [result.decision for result in sonofetal.measure(out)] == decisions(out) == ["accept", "reject", ""]
+    )
+    assert (out / "decisions.csv").read_bytes() == text.encode()
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("case,decision\na,maybe", "line 2: 'maybe' is no decision"),
+        ("case,decision\na,accept\na,reject", "both accepted and rejected"),
+        ("case,grade\na,accept", "no column is named 'decision'"),
+    ],
+)
+def test_unclear_decisions_stop_the_command(balls, text, cause):
+    _, out = balls
+    (out / "decisions.csv").write_text(text)
+    with pytest.raises(UsageError, match=cause):
+        sonofetal.measure(out)
+
+
+def test_a_decision_lapses_only_when_its_result_changes(balls, caplog):
+    scans, out = balls
+    draw(out / "c/mask.nii.gz", ball(4))
+    sonofetal.measure(out)
+    (out / "decisions.csv").write_text("case,decision,note\na,accept,\nb,reject,blurred\nc,accept,")
+    for path in scans.iterdir():
+        os.utime(path, (1, 1))
+    run_balls(scans, out, radius=6.01)  # Another model, which finds the very same voxels.
+    assert decisions(out) == ["accept", "reject", "accept"]
+    assert "lapsed" not in caplog.text
+    run_balls(scans, out, radius=7)
+    assert decisions(out) == ["", "", "accept"]
+    assert "b: its result has changed, so the decision to reject it has lapsed" in caplog.text
+    assert rows(out, "decisions.csv")["b"] == {
+        "case": "b",
+        "decision": "",
+        "note": "blurred",
+        "lapsed": "reject",
+    }
+
+
+def test_a_correction_ends_an_earlier_decision_and_not_a_later_one(balls):
+    _, out = balls
+    decide(out, a="reject")
+    sonofetal.measure(out)
+    for case in "ab":
+        draw(out / case / "mask.nii.gz", ball(4))
+    decide(out, a="reject", b="accept")
+    sonofetal.measure(out)
+    assert decisions(out) == ["", "accept", ""]
+
+
+def test_template_and_evaluate_leave_out_rejected_scans(brains, heads, tmp_path):
+    first, *others = rows(brains)
+    decide(brains, **{first: "reject"})
+    assert sonofetal.template(brains, tmp_path / "template", include_review=True) == {".": others}
+    assert [row["case"] for row in sonofetal.evaluate(brains, heads).rows] == others
+    decide(brains, misspelled="reject")
+    with pytest.raises(UsageError, match="no case 'misspelled'"):
+        sonofetal.template(brains, tmp_path / "template")
