@@ -23,10 +23,13 @@ def test_the_tutorial(tmp_path, monkeypatch, cli, table):
     )
     assert abs(in_2d / in_3d - 1) < 0.01
     assert float(table(tmp_path / "placentas/evaluation.csv")[0]["dice"]) > 0.8
+    brains = table(tmp_path / "brains/results.csv")
+    assert [row["origin"] for row in brains] == ["corrected", "predicted", "predicted"]
+    assert [row["decision"] for row in brains] == ["", "accept", "reject"]
 
 
 def test_every_link_and_named_module_exists():
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (*ROOT.glob("*.md"), *ROOT.glob("docs/*.md")):
         for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
             path = page.parent / target if target else page
             assert path.exists(), (page.name, target)
@@ -35,5 +38,6 @@ def test_every_link_and_named_module_exists():
                 assert anchor in [
                     re.sub(r"[^\w -]", "", one.lower()).replace(" ", "-") for one in headings
                 ], (page.name, anchor)
-    for name in re.findall(r"`([\w/]+\.py)`", (ROOT / "docs/papers.md").read_text()):
+    maps = (ROOT / "docs/papers.md").read_text() + (ROOT / "CONTRIBUTING.md").read_text()
+    for name in re.findall(r"`([\w/]+\.py)`", maps):
         assert (ROOT / ("tests" if name.startswith("test_") else "src/sonofetal") / name).exists(), name
