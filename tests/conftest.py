@@ -72,6 +72,6 @@ def balls(tmp_path):
 
 
 @pytest.fixture
-def brains(results, tmp_path):
-    """A copy of the simulated heads' results, to change."""
-    return shutil.copytree(results, tmp_path / "brains")
+def brains(results, tmp_path_factory):
+    """A copy of the simulated heads' results, to change. It lies beside them, so its scans' paths hold."""
+    return shutil.copytree(results, tmp_path_factory.mktemp("brains"), dirs_exist_ok=True)
