@@ -3,8 +3,9 @@
 import pytest
 
 from sonofetal import UsageError, growth
-from sonofetal.datasets.cells import parse_age, with_ages
-from sonofetal.datasets.scan_list import find_scans
+from sonofetal.datasets.scan_list import find_scans, with_age
+from sonofetal.sheets.cells import parse_age
+from sonofetal.sheets.roles import FOR_BRAINS
 
 # INTERGROWTH-21st's published -2 SD, median and +2 SD of HC, BPD and OFD.
 PUBLISHED = {
@@ -48,7 +49,10 @@ def test_what_is_no_age(text):
 def ages(tmp_path, header, *rows, default=None):
     lines = [f"file;{header}", *(f"{n}.nii;{row}" for n, row in enumerate(rows))]
     (tmp_path / "list.csv").write_text("\n".join(lines))
-    return [case.given.get("age_weeks") for case in with_ages(find_scans(tmp_path / "list.csv"), default)]
+    return [
+        case.given.get("age_weeks")
+        for case in with_age(find_scans(tmp_path / "list.csv", use=FOR_BRAINS), default)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -75,7 +79,7 @@ def test_a_manifests_age_column(tmp_path, header, row, weeks):
 
 def test_the_option_fills_in_for_an_empty_cell_and_a_bad_cell_is_named(tmp_path):
     assert ages(tmp_path, "age", "20", "", default="30") == [20, 30]
-    with pytest.raises(UsageError, match=r"line 3: '24\+8'"):
+    with pytest.raises(UsageError, match=r"line 3, column 'age': '24\+8'"):
         ages(tmp_path, "age", "20", "24+8")
 
 

@@ -11,8 +11,8 @@ from scanner_files import SECRETS
 
 import sonofetal
 from sonofetal import GeometryError, Grid, ScanError, UsageError, Volume, measure_head
-from sonofetal.datasets.pixel_sizes import pixel_sizes
 from sonofetal.geometry.ellipse import Ellipse
+from sonofetal.sheets.pixel_sizes import pixel_sizes
 
 
 @pytest.fixture
@@ -141,6 +141,7 @@ def test_screen_text_cannot_be_seen_in_the_report(png, tmp_path):
     [
         "filename,pixel size(mm),head circumference (mm)\nx.png,0.1,44\ny.png,0.2,50\n",
         "Sizes\n\nFile Name;Pixel Size (mm)\nY.PNG;0,2\n;\nX.PNG;0,1\n",
+        "file,pixel size (cm)\nx.png,0.01\ny.png,0.02\n",
         "image\tpixel_size\nx\t1e-1\ny\t0.2 mm\nother\t0.3",
         "file,mm per pixel\nC:\\study\\a\\x.png,0.1\nb/y.png,0.2\nb/y.png,0.2\n",
     ],
@@ -156,8 +157,8 @@ def test_a_table_of_pixel_sizes_as_people_save_it(tmp_path, text):
     [
         ("file,pixel size\nx.png,0.1\n", "several images"),
         ("file,pixel size\na/x.png,0.1\na/x.png,0.2\n", "two pixel sizes"),
-        ("file,pixel size (cm)\na/x.png,0.01\n", "no column"),
-        ("file,pixel size\na/x.png,120\n", "line 2: a pixel must"),
+        ("file,depth (cm)\na/x.png,0.01\n", "no column"),
+        ("file,pixel size\na/x.png,120\n", "line 2, column 'pixel size': a pixel must"),
     ],
 )
 def test_an_ambiguous_table_of_pixel_sizes_gets_a_message(tmp_path, text, message):

@@ -7,8 +7,8 @@ import pytest
 
 from sonofetal import UsageError
 from sonofetal.datasets.labelled import find_dataset
-from sonofetal.datasets.manifest import read_manifest
 from sonofetal.datasets.scan_list import find_scans
+from sonofetal.sheets.manifest import read_manifest
 
 
 def touch(folder, *names):
@@ -30,7 +30,7 @@ def test_a_manifest_reads_the_same_however_it_is_saved(tmp_path, seed):
             "lineterminator": str(rng.choice(["\n", "\r\n", "\r"])),
         }
         csv.writer(stream, **dialect).writerows([*above, header, rows[0], ["", ""], [], [*rows[1], ""]])
-    assert [[row.cells["file"], row.cells["woman"]] for row in read_manifest(path)] == rows
+    assert [[row.file.name, row.study["woman"]] for row in read_manifest(path)] == rows
 
 
 @pytest.mark.parametrize(
@@ -39,9 +39,9 @@ def test_a_manifest_reads_the_same_however_it_is_saved(tmp_path, seed):
         (b"name,age\na,1\n", "no column"),
         (b"file,file\na,b\n", "two columns"),
         (b"file,age\na,24,5\n", "line 2"),
-        (b"file,age\n,24\n", "empty"),
+        (b"file,age\n,24\n", "no scans"),
         (b"file\n", "no scans"),
-        ("file\né".encode("utf-16"), "UTF-8"),
+        ("file\né".encode("utf-16"), r"\.xlsx.*UTF-8"),
     ],
 )
 def test_an_ambiguous_manifest_gets_a_message(tmp_path, content, message):

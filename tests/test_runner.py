@@ -72,7 +72,7 @@ def test_a_manifests_columns_pass_through_and_change_without_a_redo(scans, tmp_p
     manifest.write_text(
         "Study 4\nFile;WOMAN;Scan Site;status;Score\na.nii.gz;w1;Zoë;=1+2;-1,5\n\nb.nrrd;w2\n", "utf-8-sig"
     )
-    sonofetal.convert(manifest, out)
+    sonofetal.convert(manifest, out, keep=["woman", "scan site", "status", "score"])
     first, second = table(out / "results.csv")
     assert list(first.items())[-4:] == [
         ("woman", "w1"),
@@ -83,7 +83,7 @@ def test_a_manifests_columns_pass_through_and_change_without_a_redo(scans, tmp_p
     assert (second["status"], second["woman"], second["Score"]) == ("ok", "w2", "")
     stamp = (out / "a/volume.nii.gz").stat().st_mtime_ns
     manifest.write_text("file,woman\na.nii.gz,w9\n")
-    sonofetal.convert(manifest, out)
+    sonofetal.convert(manifest, out, keep=["woman"])
     assert [row["woman"] for row in table(out / "results.csv")] == ["w9", "w2"]
     assert (out / "a/volume.nii.gz").stat().st_mtime_ns == stamp
 

@@ -4,13 +4,16 @@ A message names an option as Python does, in backticks: `spacing_mm=`, or `metho
 """
 
 import re
+import shlex
 import traceback
 from pathlib import Path
 
 _PACKAGE = Path(__file__).parent
 _OPTION = re.compile(r'`(\w+)="?([^`"]*)"?`')
+_COLUMN_OPTION = re.compile(r"`columns={'(\w+)': '([^`]*)'}`")
 _COMMAND_LINE_NAMES = {
     "age_band_weeks": "--weeks",
+    "columns": "--column",
     "drawn_share": "--drawn",
     "faint_share": "--faint",
     "headless_share": "--headless",
@@ -62,7 +65,10 @@ def for_command_line(message: str) -> str:
         flag = _COMMAND_LINE_NAMES.get(name, "--" + name.replace("_", "-"))
         return flag if value in ("", "True") else f"{flag} {value}"
 
-    return _OPTION.sub(as_flag, message)
+    def as_column_flag(match: re.Match[str]) -> str:
+        return "--column " + shlex.quote("=".join(match.groups()))
+
+    return _OPTION.sub(as_flag, _COLUMN_OPTION.sub(as_column_flag, message))
 
 
 def own_frames(error: BaseException) -> tuple[str, ...]:

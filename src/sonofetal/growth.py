@@ -10,6 +10,7 @@ from math import erf, exp, log, sqrt
 CHART_WEEKS = (14.0, 40.0)
 DATING_WEEKS = (14.0, 34.0)
 """Later than this, the median head grows too slowly for its size to give its age."""
+CRL_DATING_MM = (15.0, 95.0)
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,13 @@ def age_from_hc(hc_mm: float) -> float | None:
         return None
     weeks = exp(0.05970 * log(hc_mm) ** 2 + 6.409e-9 * hc_mm**3 + 3.3258) / 7
     return weeks if DATING_WEEKS[0] <= weeks <= DATING_WEEKS[1] else None
+
+
+def age_from_crl(crl_mm: float) -> float | None:
+    """In weeks, from the crown-rump length (Papageorghiou 2014); None outside `CRL_DATING_MM`."""
+    if not CRL_DATING_MM[0] <= crl_mm <= CRL_DATING_MM[1]:
+        return None
+    return (40.9041 + 3.21585 * sqrt(crl_mm) + 0.348956 * crl_mm) / 7
 
 
 def hc_mm(age_weeks: float, z: float = 0.0) -> float:

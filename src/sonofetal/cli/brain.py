@@ -4,9 +4,21 @@ from typing import Annotated, Any
 import typer
 
 from sonofetal.cli.console import finish, progress_bars
-from sonofetal.cli.options import Age, BrainMethod, Output, Scans, Scheduler, Workers, reads_scans
+from sonofetal.cli.options import (
+    Age,
+    BrainMethod,
+    Output,
+    Scans,
+    Scheduler,
+    Workers,
+    keeps_columns,
+    reads_scans,
+    reads_sheets,
+)
 
 
+@keeps_columns
+@reads_sheets
 @reads_scans
 def brain(
     scans: Scans,
@@ -20,7 +32,7 @@ def brain(
     scale: Annotated[bool, typer.Option("--scale", help="Remove size from the aligned volume.")] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Extract, align and measure the fetal brain."""
     from sonofetal.commands.brain import run_brain
@@ -37,6 +49,6 @@ def brain(
             workers=workers,
             scheduler=scheduler,
             progress=progress,
-            **reading,
+            **options,
         )
     finish(results, output)

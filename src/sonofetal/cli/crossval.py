@@ -8,6 +8,7 @@ from sonofetal.cli.options import (
     Dataset,
     Output,
     reads_scans,
+    reads_sheets,
     trains_brain,
     trains_placenta,
 )
@@ -16,6 +17,7 @@ app = typer.Typer(help="Cross-validate, split by woman. Repeat a command to resu
 
 
 @app.command()
+@reads_sheets
 @reads_scans
 @trains_brain
 def brain(
@@ -50,6 +52,7 @@ def brain(
 
 
 @app.command()
+@reads_sheets
 @reads_scans
 @trains_placenta
 def placenta(

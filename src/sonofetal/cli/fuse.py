@@ -6,7 +6,17 @@ from typing import Annotated, Any
 import typer
 
 from sonofetal.cli.console import announce_compiling, finish, progress_bars
-from sonofetal.cli.options import Output, Preset, Scans, Scheduler, Segment, Workers, reads_scans
+from sonofetal.cli.options import (
+    Output,
+    Preset,
+    Scans,
+    Scheduler,
+    Segment,
+    Workers,
+    keeps_columns,
+    reads_scans,
+    reads_sheets,
+)
 
 
 class Method(StrEnum):
@@ -14,6 +24,8 @@ class Method(StrEnum):
     VOTE = "vote"
 
 
+@keeps_columns
+@reads_sheets
 @reads_scans
 def fuse(
     scans: Scans,
@@ -27,7 +39,7 @@ def fuse(
     segment: Segment = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Segment any structure by multi-atlas registration and label fusion."""
     from sonofetal.commands.fuse import run_fuse
@@ -46,6 +58,6 @@ def fuse(
             workers=workers,
             scheduler=scheduler,
             progress=progress,
-            **reading,
+            **options,
         )
     finish(results, output)

@@ -1,12 +1,14 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from sonofetal.cli.console import finish, progress_bars
-from sonofetal.cli.options import Age, Output, Scheduler, Workers
+from sonofetal.cli.options import Age, Output, Scheduler, Workers, keeps_columns, reads_sheets
 
 
+@keeps_columns
+@reads_sheets
 def head(
     images: Annotated[
         list[Path],
@@ -16,12 +18,13 @@ def head(
     pixel_size: Annotated[
         str | None,
         typer.Option(
-            metavar="MM|CSV", help="A number, or a table of file names and sizes. DICOM states its own."
+            metavar="MM|TABLE", help="A number, or a table of file names and sizes. DICOM states its own."
         ),
     ] = None,
     age: Age = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
+    **options: Any,
 ) -> None:
     """Measure HC, BPD and OFD on 2D images."""
     from sonofetal.commands.head import run_head
@@ -35,5 +38,6 @@ def head(
             workers=workers,
             scheduler=scheduler,
             progress=progress,
+            **options,
         )
     finish(results, output)

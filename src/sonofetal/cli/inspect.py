@@ -4,23 +4,24 @@ from typing import Annotated, Any
 import typer
 
 from sonofetal.cli.console import progress_bars, show_table
-from sonofetal.cli.options import Scans, reads_scans
+from sonofetal.cli.options import Scans, reads_scans, reads_sheets
 from sonofetal.errors import for_command_line
 
 
+@reads_sheets
 @reads_scans
 def inspect(
     scans: Scans,
     output: Annotated[
         Path | None, typer.Option("--output", "-o", help="Also write the table to this CSV file.")
     ] = None,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Say what each file is, and whether it can be used."""
     from sonofetal.commands.inspect import inspect
 
     with progress_bars() as progress:
-        rows = inspect(scans, output, progress=progress, **reading)
+        rows = inspect(scans, output, progress=progress, **options)
     columns = (
         "file",
         "kind",

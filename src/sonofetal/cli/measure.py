@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from sonofetal.cli.console import finish, progress_bars
-from sonofetal.cli.options import Scheduler, Segment, Workers, reads_scans
+from sonofetal.cli.options import Scheduler, Segment, Workers, keeps_columns, reads_scans, reads_sheets
 
 
 class Structure(StrEnum):
@@ -14,6 +14,8 @@ class Structure(StrEnum):
     OTHER = "other"
 
 
+@keeps_columns
+@reads_sheets
 @reads_scans
 def measure(
     source: Annotated[
@@ -28,7 +30,7 @@ def measure(
     ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Measure again after corrections, or measure your own labels."""
     from sonofetal.commands.measure import measure
@@ -42,6 +44,6 @@ def measure(
             workers=workers,
             scheduler=scheduler,
             progress=progress,
-            **reading,
+            **options,
         )
     finish(results, output or source)

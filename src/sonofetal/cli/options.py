@@ -11,11 +11,13 @@ import typer
 
 from sonofetal.errors import UsageError
 
-Scans = Annotated[list[Path], typer.Argument(metavar="SCAN...", help="Files, folders or CSV manifests.")]
+Scans = Annotated[
+    list[Path], typer.Argument(metavar="SCAN...", help="Files, folders or manifests: CSV or workbooks.")
+]
 Dataset = Annotated[
     Path,
     typer.Argument(
-        metavar="DATASET", help="A folder with imagesTr/ and labelsTr/, a CSV, or a results folder."
+        metavar="DATASET", help="A folder with imagesTr/ and labelsTr/, a manifest, or a results folder."
     ),
 ]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
@@ -73,6 +75,30 @@ def _reading_options(
         raise UsageError(f"--spacing must be like 0.5 or 0.3,0.4,0.5; got '{spacing}'") from None
     given = {"spacing_mm": steps, "frame": frame, "slice_step_mm": slice_step, "kretz_voxel_mm": kretz_voxel}
     return {name: value for name, value in given.items() if value is not None} | {"mirror": mirror}
+
+
+def _column_options(
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="ROLE=NAME", help="Take this column for a role, such as age=GA; repeatable."),
+    ] = None,
+) -> dict[str, Any]:
+    columns = {}
+    for pair in column or ():
+        role, separator, heading = pair.partition("=")
+        if not separator:
+            raise UsageError(f"--column must be like age=GA, or age= for no column; got '{pair}'")
+        columns[role] = heading
+    return {"columns": columns}
+
+
+def _keep_options(
+    keep: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN", help="Pass on a column that is dropped for privacy; repeatable."),
+    ] = None,
+) -> dict[str, Any]:
+    return {"keep": keep or ()}
 
 
 def _placenta_options(
@@ -154,5 +180,7 @@ def _sharing(options: Callable[..., dict[str, Any]]) -> Callable[[Callable[..., 
 
 
 reads_scans = _sharing(_reading_options)
+reads_sheets = _sharing(_column_options)
+keeps_columns = _sharing(_keep_options)
 trains_brain = _sharing(_brain_options)
 trains_placenta = _sharing(_placenta_options)

@@ -3,9 +3,11 @@ from typing import Annotated, Any
 import typer
 
 from sonofetal.cli.console import announce_compiling, finish, progress_bars
-from sonofetal.cli.options import Output, Scans, Scheduler, Workers, reads_scans
+from sonofetal.cli.options import Output, Scans, Scheduler, Workers, keeps_columns, reads_scans, reads_sheets
 
 
+@keeps_columns
+@reads_sheets
 @reads_scans
 def placenta(
     scans: Scans,
@@ -15,7 +17,7 @@ def placenta(
     ] = None,
     workers: Workers = None,
     scheduler: Scheduler = None,
-    **reading: Any,
+    **options: Any,
 ) -> None:
     """Segment and measure the placenta."""
     from sonofetal.commands.placenta import run_placenta
@@ -24,6 +26,6 @@ def placenta(
         announce_compiling()
     with progress_bars() as progress:
         results = run_placenta(
-            scans, output, model=model, workers=workers, scheduler=scheduler, progress=progress, **reading
+            scans, output, model=model, workers=workers, scheduler=scheduler, progress=progress, **options
         )
     finish(results, output)

@@ -12,6 +12,9 @@ def template(
     output: Output,
     by_age: Annotated[bool, typer.Option("--by-age", help="One template for each band of ages.")] = False,
     weeks: Annotated[int, typer.Option(min=1, help="The width of those bands.")] = 2,
+    age_from_hc: Annotated[
+        bool, typer.Option("--age-from-hc", help="Take the age that the HC suggests where none was given.")
+    ] = False,
     scale: Annotated[bool, typer.Option("--scale", help="Remove size.")] = False,
     mirror: Annotated[bool, typer.Option("--mirror", help="Put the clearer hemisphere at +x.")] = False,
     normalise: Annotated[bool, typer.Option("--normalise", help="Standardise each brain's grey.")] = False,
@@ -27,6 +30,7 @@ def template(
             results,
             output,
             age_band_weeks=weeks if by_age else None,
+            age_from_hc=age_from_hc,
             scale=scale,
             mirror=mirror,
             normalise=normalise,

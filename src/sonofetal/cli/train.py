@@ -9,6 +9,7 @@ from sonofetal.cli.options import (
     Dataset,
     check_choices,
     reads_scans,
+    reads_sheets,
     trains_brain,
     trains_placenta,
 )
@@ -21,6 +22,7 @@ ModelOutput = Annotated[
 
 
 @app.command()
+@reads_sheets
 @reads_scans
 @trains_brain
 def brain(
@@ -48,6 +50,7 @@ def brain(
 
 
 @app.command()
+@reads_sheets
 @reads_scans
 @trains_placenta
 def placenta(

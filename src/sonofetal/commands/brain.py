@@ -1,11 +1,11 @@
 """`sonofetal brain` over many scans."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from sonofetal.brain.predict import open_brain_model
 from sonofetal.brain.result import aligned_grid
-from sonofetal.datasets.cells import with_ages
-from sonofetal.datasets.scan_list import Sources, find_scans
+from sonofetal.datasets.scan_list import Sources, find_scans, with_age
 from sonofetal.head.predict import open_head_model
 from sonofetal.io.loadsave import FilePath
 from sonofetal.io.reading import KRETZ_VOXEL_MM, ReadOptions, Spacing
@@ -15,6 +15,8 @@ from sonofetal.pipelines import brain
 from sonofetal.progress import Progress, silent
 from sonofetal.runner.job import Job
 from sonofetal.runner.run import run
+from sonofetal.sheets.columns import SheetOptions
+from sonofetal.sheets.roles import FOR_BRAINS
 from sonofetal.study.result import Result
 
 
@@ -33,6 +35,8 @@ def run_brain(
     slice_step_mm: float | None = None,
     kretz_voxel_mm: float = KRETZ_VOXEL_MM,
     mirror: bool = False,
+    columns: Mapping[str, str] | None = None,
+    keep: Sequence[str] = (),
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -55,6 +59,10 @@ def run_brain(
         Removes size from the aligned volume.
     spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
         How the scans are read, as in `load`.
+    columns : dict, optional
+        By role, the manifest's column where its heading does not show it: `{"age": "Weeks"}`. "" is none.
+    keep : list of str
+        The manifest's private columns, such as names and dates, that are to go into the results all the same.
     workers : int, optional
         How many processes to use. By default every core, if there is work enough.
     scheduler : str, optional
@@ -77,4 +85,5 @@ def run_brain(
     }
     predict = partial(brain.predict, method, opened.folder.resolve())
     job = Job("brain", brain.PIPELINE, predict, settings, brain.file_options(voxel_mm, scale))
-    return run(job, with_ages(find_scans(scans, reading), age), output, workers, scheduler, progress)
+    found = find_scans(scans, reading, SheetOptions.of(columns, keep), FOR_BRAINS)
+    return run(job, with_age(found, age), output, workers, scheduler, progress)

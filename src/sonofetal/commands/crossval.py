@@ -1,6 +1,6 @@
 """`sonofetal crossval`. PyTorch is imported only when one of these is called."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from sonofetal.pipelines.stored import Dataset, open_dataset
 from sonofetal.placenta.model import open_placenta_model
 from sonofetal.placenta.settings import Preset
 from sonofetal.progress import Progress, silent
+from sonofetal.sheets.columns import SheetOptions
 
 
 @checks_keywords
@@ -41,6 +42,7 @@ def crossval_brain(
     slice_step_mm: float | None = None,
     kretz_voxel_mm: float = KRETZ_VOXEL_MM,
     mirror: bool = False,
+    columns: Mapping[str, str] | None = None,
     workers: int = 1,
     progress: Progress = silent,
 ) -> dict[str, Any]:
@@ -63,6 +65,8 @@ def crossval_brain(
         As in `train_slices`, for each fold.
     spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
         How the scans are read, as in `load`.
+    columns
+        How a manifest is read, as in `run_brain`.
     workers : int
         How many folds run side by side.
 
@@ -103,7 +107,7 @@ def crossval_brain(
     else:
         options = VolumeOptions(minutes, length, seed, segment)
     reading = ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror)
-    scans = open_dataset(dataset, reading, progress, needs_pose=True)
+    scans = open_dataset(dataset, reading, SheetOptions.of(columns), progress, needs_pose=True)
     return cross_validate(scans, Path(output), options, start_from, compare, folds, workers, progress)
 
 
@@ -124,6 +128,7 @@ def crossval_placenta(
     slice_step_mm: float | None = None,
     kretz_voxel_mm: float = KRETZ_VOXEL_MM,
     mirror: bool = False,
+    columns: Mapping[str, str] | None = None,
     workers: int = 1,
     progress: Progress = silent,
 ) -> dict[str, Any]:
@@ -137,6 +142,8 @@ def crossval_placenta(
         As in `train_placenta`, for each fold.
     spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
         How the scans are read, as in `load`.
+    columns
+        How a manifest is read, as in `run_brain`.
     workers : int
         How many folds run side by side.
 
@@ -156,5 +163,10 @@ def crossval_placenta(
     base = None if start_from is None else open_placenta_model(start_from)
     reading = ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror)
     return cross_validate(
-        open_dataset(dataset, reading, progress), Path(output), options, base, workers, progress
+        open_dataset(dataset, reading, SheetOptions.of(columns), progress),
+        Path(output),
+        options,
+        base,
+        workers,
+        progress,
     )

@@ -25,10 +25,10 @@ def demo(output: FilePath, *, progress: Progress = silent) -> list[Result]:
     simulated = folder / "simulated"
     heads = simulate_brain(simulated / "brain", 6, seed=7, weeks=(20, 32), progress=progress)
     rows = [
-        {"file": f"brain/imagesTr/{scan.path.name}", "age": scan.truth().age_weeks}
+        {"file": f"brain/imagesTr/{scan.path.name}", "age_weeks": scan.truth().age_weeks}
         for scan in find_dataset(heads)
     ]
-    WorkFolder(simulated).write(_MANIFEST, encode(table_text(("file", "age"), rows)))
+    WorkFolder(simulated).write(_MANIFEST, encode(table_text(("file", "age_weeks"), rows)))
     results = run_brain(simulated / _MANIFEST, folder, progress=progress)
     placentas = simulate_placenta(simulated / "placenta", 2, seed=8, voxels=128, progress=progress)
     return results + run_placenta(placentas, folder / "placenta", model="starter", progress=progress)

@@ -23,6 +23,7 @@ from sonofetal.pipelines.stored import current_results, open_dataset, pipeline_o
 from sonofetal.progress import Progress, notice, silent
 from sonofetal.runner.draft import Setback, draft_prediction
 from sonofetal.runner.matching import Match, Matcher, identify_old
+from sonofetal.sheets.columns import SheetOptions
 from sonofetal.study import format_1
 from sonofetal.study.result import Result
 from sonofetal.study.sources import Sources
@@ -53,6 +54,7 @@ def evaluate(
     slice_step_mm: float | None = None,
     kretz_voxel_mm: float = KRETZ_VOXEL_MM,
     mirror: bool = False,
+    columns: Mapping[str, str] | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
     """Score the model's own masks and poses, and write `evaluation.csv` and `evaluation.json` beside them.
@@ -70,6 +72,8 @@ def evaluate(
         The one structure to score: a name, a value, or "all".
     spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
         As in `load`, for a dataset whose scans are other files than those of the results.
+    columns
+        How a manifest is read, as in `run_brain`.
 
     Examples
     --------
@@ -82,7 +86,7 @@ def evaluate(
         raise UsageError(
             f"{folder}: holds no results to score. Give the output folder of brain, placenta or fuse."
         )
-    scans = open_dataset(truth, reading, progress)
+    scans = open_dataset(truth, reading, SheetOptions.of(columns), progress)
     pairs = _paired(folder, found, scans, progress)
     if not pairs:
         raise UsageError(

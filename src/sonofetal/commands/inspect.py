@@ -1,6 +1,7 @@
 """`sonofetal inspect`: say what each file is."""
 
 import hashlib
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields, replace
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from sonofetal.io.reading import KRETZ_VOXEL_MM, ReadOptions, Spacing
 from sonofetal.io.table import table_text, write_table
 from sonofetal.keywords import checks_keywords
 from sonofetal.progress import Progress, silent
+from sonofetal.sheets.columns import SheetOptions
+from sonofetal.sheets.roles import FOR_FILES
 
 
 @dataclass(frozen=True)
@@ -46,6 +49,7 @@ def inspect(
     slice_step_mm: float | None = None,
     kretz_voxel_mm: float = KRETZ_VOXEL_MM,
     mirror: bool = False,
+    columns: Mapping[str, str] | None = None,
     progress: Progress = silent,
 ) -> list[Inspection]:
     """Read each file in full, and say what it is and whether it can be used.
@@ -58,13 +62,15 @@ def inspect(
         A CSV file to write, or a folder for `inspect.csv`.
     spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
         How the scans are read, as in `load`.
+    columns
+        How a manifest is read, as in `run_brain`.
 
     Examples
     --------
     >>> [row.file for row in inspect("scans") if not row.usable]  # doctest: +SKIP
     """
     reading = ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror)
-    found = find_scans(scans)
+    found = find_scans(scans, reading, SheetOptions.of(columns), FOR_FILES)
     table = None if output is None else _table_path(Path(output))
     rows = []
     first_with: dict[bytes, str] = {}

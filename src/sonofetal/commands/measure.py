@@ -1,10 +1,9 @@
 """`sonofetal measure`: a results folder again after corrections, or a dataset's own labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from sonofetal.datasets.cells import with_ages, with_lengths
 from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.io.loadsave import FilePath
@@ -18,6 +17,8 @@ from sonofetal.pipelines.stored import measure_folder, open_dataset, pipeline_of
 from sonofetal.progress import Progress, silent
 from sonofetal.runner.job import Job
 from sonofetal.runner.run import run
+from sonofetal.sheets.columns import SheetOptions
+from sonofetal.sheets.roles import FOR_MEASURING
 from sonofetal.study.kinds import BRAIN, LABELS, PLACENTA, Kind
 from sonofetal.study.reading import case_folders
 from sonofetal.study.result import Result
@@ -37,6 +38,8 @@ def measure(
     slice_step_mm: float | None = None,
     kretz_voxel_mm: float = KRETZ_VOXEL_MM,
     mirror: bool = False,
+    columns: Mapping[str, str] | None = None,
+    keep: Sequence[str] = (),
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -56,6 +59,8 @@ def measure(
         and otherwise what the segment's name says.
     spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
         How the scans are read, as in `load`.
+    columns, keep
+        How a manifest is read, as in `run_brain`.
     workers, scheduler, progress
         As in `run_brain`.
 
@@ -65,6 +70,7 @@ def measure(
     >>> measure("labelled", "volumes", structure="placenta")  # doctest: +SKIP
     """
     reading = ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror)
+    sheets = SheetOptions.of(columns, keep)
     folder = Path(source)
     is_results = bool(case_folders(folder))
     if is_results and (output is None or Path(output).resolve() == folder.resolve()):
@@ -73,6 +79,7 @@ def measure(
                 f"{folder}: results are measured again as they were made, so the options for labels and "
                 "reading do not apply. Leave them out."
             )
+        sheets.check_unused()
         return measure_folder(folder, workers, scheduler, progress)
     if output is None:
         raise UsageError(
@@ -81,12 +88,8 @@ def measure(
         )
     if structure is not None and structure not in _STRUCTURES:
         raise UsageError(f"there is no structure '{structure}'. Choose from {', '.join(_STRUCTURES)}.")
-    scans = open_dataset(folder, reading, progress)
+    scans = open_dataset(folder, reading, sheets, progress, use=FOR_MEASURING)
     kind = _STRUCTURES[structure] if structure else _kind_shown(scans, segment)
-    if kind != LABELS:
-        scans = with_ages(scans)
-    if kind == PLACENTA:
-        scans = with_lengths(scans)
     options = file_options() if kind == BRAIN else {}
     job = Job(
         "measure", pipeline_of(kind), partial(read_annotation, kind, segment), {"segment": segment}, options

@@ -1,8 +1,8 @@
 """`sonofetal placenta` over many scans."""
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 
-from sonofetal.datasets.cells import with_ages, with_lengths
 from sonofetal.datasets.scan_list import Sources, find_scans
 from sonofetal.io.loadsave import FilePath
 from sonofetal.io.reading import KRETZ_VOXEL_MM, ReadOptions, Spacing
@@ -13,6 +13,8 @@ from sonofetal.placenta.model import open_placenta_model, parts_of
 from sonofetal.progress import Progress, silent
 from sonofetal.runner.job import Job
 from sonofetal.runner.run import run
+from sonofetal.sheets.columns import SheetOptions
+from sonofetal.sheets.roles import FOR_PLACENTAS
 from sonofetal.study.result import Result
 
 
@@ -27,6 +29,8 @@ def run_placenta(
     slice_step_mm: float | None = None,
     kretz_voxel_mm: float = KRETZ_VOXEL_MM,
     mirror: bool = False,
+    columns: Mapping[str, str] | None = None,
+    keep: Sequence[str] = (),
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
@@ -39,6 +43,8 @@ def run_placenta(
         It is required.
     spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
         How the scans are read, as in `load`.
+    columns, keep
+        How a manifest is read, as in `run_brain`.
     scans, output, workers, scheduler, progress
         As in `run_brain`.
 
@@ -51,5 +57,5 @@ def run_placenta(
     parts_of(opened)
     settings = {"model_sha256": opened.sha256, "model_trained_on": opened.description.trained_on}
     job = Job("placenta", placenta.PIPELINE, partial(placenta.predict, opened.folder.resolve()), settings)
-    found = with_lengths(with_ages(find_scans(scans, reading)))
+    found = find_scans(scans, reading, SheetOptions.of(columns, keep), FOR_PLACENTAS)
     return run(job, found, output, workers, scheduler, progress)

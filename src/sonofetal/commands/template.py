@@ -25,6 +25,7 @@ from sonofetal.study.result import Result
 
 _TABLE = "template.csv"
 _PICTURE = "mean.jpg"
+_NO_AGE = "age_unknown"
 _VOLUMES = ("mean.nii.gz", "variance.nii.gz", "count.nii.gz")
 _CORE = np.array([0.48, 0.58, 0.42])
 """Radii, in brain sizes, of an ellipsoid that lies inside any skull."""
@@ -36,6 +37,7 @@ def template(
     output: FilePath,
     *,
     age_band_weeks: int | None = None,
+    age_from_hc: bool = False,
     scale: bool = False,
     mirror: bool = False,
     normalise: bool = False,
@@ -53,6 +55,8 @@ def template(
     output : path
     age_band_weeks : int, optional
         Gives each band of so many weeks a folder of its own.
+    age_from_hc : bool
+        Puts a scan with no given age in the band that its HC suggests, which sorts it by size.
     scale : bool
         Removes size.
     mirror : bool
@@ -77,7 +81,12 @@ def template(
     brains = _chosen(source, include_review, progress)
     groups: dict[str, list[Result]] = {}
     for brain in brains:
-        groups.setdefault(_group(brain, age_band_weeks), []).append(brain)
+        groups.setdefault(_group(brain, age_band_weeks, age_from_hc), []).append(brain)
+    if groups.keys() == {_NO_AGE} and not age_from_hc:
+        raise UsageError(
+            f"{source}: none of its scans has a given age. Run `sonofetal brain` again with a table of ages "
+            f"or dates, or sort them by the size of the head with `age_from_hc=True`."
+        )
     groups = dict(sorted(groups.items()))
     grid = aligned_grid(max(brain.value("aligned_voxel_mm") for brain in brains))
     rows = []
@@ -122,11 +131,11 @@ def _chosen(source: Path, include_review: bool, progress: Progress) -> list[Resu
     return chosen
 
 
-def _group(brain: Result, band_weeks: int | None) -> str:
+def _group(brain: Result, band_weeks: int | None, age_from_hc: bool) -> str:
     if band_weeks is None:
         return "."
-    if brain.value("age_weeks") is None:
-        return "age_unknown"
+    if brain.value("age_weeks") is None or (brain.value("age_source") == "HC" and not age_from_hc):
+        return _NO_AGE
     start = int(brain.value("age_weeks") // band_weeks * band_weeks)
     return f"weeks_{start}-{start + band_weeks - 1}"
 

@@ -1,6 +1,6 @@
 """`sonofetal train`. PyTorch is imported only when one of these is called."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from sonofetal.brain.predict import open_brain_model
@@ -13,6 +13,7 @@ from sonofetal.pipelines.stored import Dataset, open_dataset
 from sonofetal.placenta.model import open_placenta_model
 from sonofetal.placenta.settings import MOST_ATLASES, Preset
 from sonofetal.progress import Progress, silent
+from sonofetal.sheets.columns import SheetOptions
 
 
 @checks_keywords
@@ -31,6 +32,7 @@ def train_brain(
     slice_step_mm: float | None = None,
     kretz_voxel_mm: float = KRETZ_VOXEL_MM,
     mirror: bool = False,
+    columns: Mapping[str, str] | None = None,
     progress: Progress = silent,
 ) -> Model | None:
     """Train the volume method on scans, masks and poses. Calling it again the same way resumes.
@@ -53,6 +55,8 @@ def train_brain(
         The structure in each label: a name, a value, or "all".
     spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
         How the scans are read, as in `load`.
+    columns
+        How a manifest is read, as in `run_brain`.
 
     Returns
     -------
@@ -68,7 +72,7 @@ def train_brain(
     options = VolumeOptions(minutes, length, seed, segment)
     base = None if start_from is None else open_brain_model(start_from)
     reading = ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror)
-    scans = open_dataset(dataset, reading, progress, needs_pose=True)
+    scans = open_dataset(dataset, reading, SheetOptions.of(columns), progress, needs_pose=True)
     return train_volume(scans, Path(output), options, base, progress, only)
 
 
@@ -94,6 +98,7 @@ def train_slices(
     slice_step_mm: float | None = None,
     kretz_voxel_mm: float = KRETZ_VOXEL_MM,
     mirror: bool = False,
+    columns: Mapping[str, str] | None = None,
     progress: Progress = silent,
 ) -> Model:
     """Train the slice method on scans, masks, eyes and poses. Calling it again the same way resumes.
@@ -118,6 +123,8 @@ def train_slices(
         As in `train_brain`.
     spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
         How the scans are read, as in `load`.
+    columns
+        How a manifest is read, as in `run_brain`.
 
     Examples
     --------
@@ -130,7 +137,7 @@ def train_slices(
     )
     base = None if start_from is None else open_brain_model(start_from, "slices")
     reading = ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror)
-    scans = open_dataset(dataset, reading, progress, needs_pose=True)
+    scans = open_dataset(dataset, reading, SheetOptions.of(columns), progress, needs_pose=True)
     return train_slice_network(scans, Path(output), options, base, progress)
 
 
@@ -152,6 +159,7 @@ def train_placenta(
     slice_step_mm: float | None = None,
     kretz_voxel_mm: float = KRETZ_VOXEL_MM,
     mirror: bool = False,
+    columns: Mapping[str, str] | None = None,
     progress: Progress = silent,
 ) -> Model:
     """Train the networks, atlases and forest on scans and masks. Calling it again the same way resumes.
@@ -172,6 +180,8 @@ def train_placenta(
         As in `train_brain`.
     spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
         How the scans are read, as in `load`.
+    columns
+        How a manifest is read, as in `run_brain`.
 
     Examples
     --------
@@ -184,5 +194,10 @@ def train_placenta(
     base = None if start_from is None else open_placenta_model(start_from)
     reading = ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror)
     return train_all_stages(
-        open_dataset(dataset, reading, progress), Path(output), options, base, atlases, progress
+        open_dataset(dataset, reading, SheetOptions.of(columns), progress),
+        Path(output),
+        options,
+        base,
+        atlases,
+        progress,
     )

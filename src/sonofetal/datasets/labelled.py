@@ -9,25 +9,39 @@ from typing import Literal
 
 from sonofetal.datasets.case_names import with_unique_names
 from sonofetal.datasets.label_check import check_all
-from sonofetal.datasets.manifest import read_manifest
 from sonofetal.datasets.scan_list import dataset_images, files_under, gather_scans
 from sonofetal.datasets.scan_ref import Annotation, ScanRef
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.io.digests import voxel_digest
 from sonofetal.io.loadsave import FilePath
-from sonofetal.io.names import stem
+from sonofetal.io.names import SHEET_SUFFIXES, stem
 from sonofetal.io.reading import DEFAULT_READING, ReadOptions
 from sonofetal.progress import Progress
+from sonofetal.sheets.columns import NO_OPTIONS, SheetOptions
+from sonofetal.sheets.manifest import read_manifest
+from sonofetal.sheets.roles import FOR_LABELS, Use
 
 DATASET_MANIFEST = "dataset.csv"
 
 
-def find_dataset(source: FilePath, reading: ReadOptions = DEFAULT_READING) -> list[ScanRef]:
+def manifest_in(folder: Path) -> Path | None:
+    paths = ((folder / DATASET_MANIFEST).with_suffix(suffix) for suffix in SHEET_SUFFIXES)
+    return next((path for path in paths if path.is_file()), None)
+
+
+def find_dataset(
+    source: FilePath,
+    reading: ReadOptions = DEFAULT_READING,
+    sheets: SheetOptions = NO_OPTIONS,
+    use: Use = FOR_LABELS,
+) -> list[ScanRef]:
     """A folder that holds a `dataset.csv` is read through it: that says whose scan is whose."""
-    source = Path(source)
-    if (source / DATASET_MANIFEST).is_file():
-        source /= DATASET_MANIFEST
-    scans = _from_manifest(source) if source.is_file() else _from_folder(source)
+    source = manifest_in(Path(source)) or Path(source)
+    if source.is_file():
+        scans = _from_manifest(source, sheets, use)
+    else:
+        sheets.check_unused()
+        scans = _from_folder(source)
     return [replace(scan, reading=reading) for scan in scans]
 
 
@@ -45,6 +59,7 @@ def identified(scans: Sequence[ScanRef], progress: Progress) -> list[ScanRef]:
         annotation = Annotation(scan.label, scan.pose, is_predicted)
         return replace(scan, annotation=annotation, voxel_digest=voxel_digest(image))
 
+    _check_women_named(scans)
     known = check_all(scans, identify, progress, "reading scans")
     first_woman: dict[str, str] = {}
     merged: dict[str, str] = {}
@@ -58,16 +73,27 @@ def identified(scans: Sequence[ScanRef], progress: Progress) -> list[ScanRef]:
         first = resolved(first_woman.setdefault(scan.voxel_digest, scan.woman))
         if resolved(scan.woman) != first:
             merged[resolved(scan.woman)] = first
-    return [
-        replace(scan, same_woman_as=resolved(scan.woman)) if scan.woman in merged else scan for scan in known
-    ]
+    women = [resolved(scan.woman) for scan in known]
+    if any(scan.row and "woman" in scan.row.private_roles for scan in known):
+        numbers = {woman: number for number, woman in enumerate(dict.fromkeys(women), 1)}
+        women = [f"woman {numbers[woman]}" for woman in women]
+    return [replace(scan, same_woman_as=woman) for scan, woman in zip(known, women, strict=True)]
+
+
+def _check_women_named(scans: Sequence[ScanRef]) -> None:
+    """An empty cell may mean the woman above, whose scans would then be both learned from and tested on."""
+    unnamed = [scan.row for scan in scans if scan.row and scan.study.get("woman") == ""]
+    if unnamed and any(scan.study.get("woman") for scan in scans):
+        raise UsageError(
+            f"{unnamed[0].place}: it has no woman, and other rows have. Give every row its woman's ID."
+        )
 
 
 def dataset_stamp(scans: Sequence[ScanRef]) -> str:
     """Changes when a file's name, size or date does, whose scan it is, or how it is read."""
     files = [path for scan in scans for path in (scan.path, scan.label, scan.pose) if path and path.exists()]
     stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
-    women = [scan.woman for scan in scans if "woman" in scan.cells]
+    women = [scan.woman for scan in scans if "woman" in scan.study]
     options = [repr(scan.reading) for scan in scans if scan.reading != DEFAULT_READING]
     return hashlib.sha256(json.dumps([*stamps, *women, *options]).encode()).hexdigest()
 
@@ -79,14 +105,14 @@ def data_kind(scans: Iterable[ScanRef]) -> Literal["simulated", "real", "mixed"]
     return "mixed" if any(simulated) else "real"
 
 
-def _from_manifest(path: Path) -> list[ScanRef]:
+def _from_manifest(path: Path, sheets: SheetOptions, use: Use) -> list[ScanRef]:
     scans = []
-    for row in read_manifest(path):
-        label = row.path("label")
+    for row in read_manifest(path, sheets, use):
+        label = row.paths.get("label")
         if label is None:
             raise UsageError(f"{row.place}: no label. A dataset needs a filled 'label' column.")
         scans.append(
-            ScanRef(stem(row.file), row.file, row=row, annotation=Annotation(label, row.path("pose")))
+            ScanRef(stem(row.file), row.file, row=row, annotation=Annotation(label, row.paths.get("pose")))
         )
     return with_unique_names(scans)
 

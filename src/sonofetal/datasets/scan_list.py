@@ -7,41 +7,51 @@ from dataclasses import replace
 from pathlib import Path
 
 from sonofetal.datasets.case_names import own_name, with_unique_names
-from sonofetal.datasets.manifest import MANIFEST_SUFFIXES, Row, read_manifest
 from sonofetal.datasets.scan_ref import ScanRef, place_of
 from sonofetal.errors import UsageError
 from sonofetal.io.dicom_planes import find_series
 from sonofetal.io.digests import DETACHED_HEADERS
 from sonofetal.io.loadsave import FilePath
-from sonofetal.io.names import RESULT_FILE, stem
+from sonofetal.io.names import RESULT_FILE, SHEET_SUFFIXES, stem
 from sonofetal.io.reading import DEFAULT_READING, ReadOptions
+from sonofetal.sheets.cells import parse_age
+from sonofetal.sheets.columns import NO_OPTIONS, SheetOptions
+from sonofetal.sheets.manifest import Row, read_manifest
+from sonofetal.sheets.roles import FOR_SCANS, Use
 
 Sources = FilePath | Sequence[FilePath]
-_TABLES_AND_NOTES = (".csv", ".tsv", ".xlsx", ".json", ".txt", ".md", ".html", ".pdf", ".log")
+_TABLES_AND_NOTES = (*SHEET_SUFFIXES, ".json", ".txt", ".md", ".html", ".pdf", ".log")
 _NOT_SCANS = (*_TABLES_AND_NOTES, ".tfm", ".db", ".ini", ".label", "dicomdir")
 _DETACHED_VOXELS = (".raw", ".zraw", ".raw.gz")
 _LATER_CHANNEL = re.compile(r"(.+)_(?!0000)\d{4}")
 
 
 def find_scans(
-    sources: Sources, reading: ReadOptions = DEFAULT_READING, *, volumes: bool = True
+    sources: Sources,
+    reading: ReadOptions = DEFAULT_READING,
+    sheets: SheetOptions = NO_OPTIONS,
+    use: Use = FOR_SCANS,
+    *,
+    volumes: bool = True,
 ) -> list[ScanRef]:
     """Each path once, in the order given, and by name within a folder. Only `volumes` have several files."""
     paths: list[Path] = []
     rows: dict[Path, Row] = {}
-    for source in map(Path, [sources] if isinstance(sources, str | os.PathLike) else sources):
+    if not has_manifest(sources):
+        sheets.check_unused()
+    for source in _as_paths(sources):
         if source.is_dir():
             found = dataset_images(source) if (source / "imagesTr").is_dir() else list(files_under(source))
             if not found:
                 raise UsageError(f"{source}: there are no scans in this folder. Check the path.")
             paths += found
-        elif source.suffix.lower() in MANIFEST_SUFFIXES:
-            for row in read_manifest(source):
+        elif has_manifest(source):
+            for row in read_manifest(source, sheets, use):
                 paths.append(row.file)
                 first = rows.setdefault(place_of(row.file), row)
-                if first.passed_on != row.passed_on:
+                if (first.passed_on, first.study, first.given) != (row.passed_on, row.study, row.given):
                     raise UsageError(
-                        f"{row.place}: its file is on line {first.line} too, with other cells. Delete one."
+                        f"{row.place}: its file is listed in {first.place} too, with other cells. Delete one."
                     )
         elif source.exists():
             paths.append(source)
@@ -54,6 +64,20 @@ def find_scans(
     return [
         replace(scan, reading=reading, row=rows.get(place_of(scan.path)) if rows else None) for scan in scans
     ]
+
+
+def has_manifest(sources: Sources) -> bool:
+    return any(path.suffix.lower() in SHEET_SUFFIXES and not path.is_dir() for path in _as_paths(sources))
+
+
+def with_age(scans: Sequence[ScanRef], age: str | float | None) -> list[ScanRef]:
+    """Each scan with that age, unless its row gives one."""
+    weeks = None if age is None else parse_age(age)
+    return [scan.with_default("age_weeks", weeks) for scan in scans]
+
+
+def _as_paths(sources: Sources) -> list[Path]:
+    return [Path(sources)] if isinstance(sources, str | os.PathLike) else [Path(source) for source in sources]
 
 
 def files_under(folder: Path) -> Iterator[Path]:

@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numpy as np
 
-from sonofetal.datasets.manifest import Row
 from sonofetal.datasets.truth import Truth, read_truth
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.geometry import Grid, Volume
@@ -15,6 +14,7 @@ from sonofetal.io.labels import structure_on
 from sonofetal.io.loadsave import naming, read_scan
 from sonofetal.io.reading import DEFAULT_READING, ReadOptions
 from sonofetal.io.segmentation import Segmentation, read_segmentation
+from sonofetal.sheets.manifest import Row
 
 SIMULATION_FILE = "simulation.json"
 """Marks a dataset's folder as simulated."""
@@ -41,37 +41,39 @@ class ScanRef:
     """All the files of a series of DICOM slices; `path` is the first."""
     reading: ReadOptions = DEFAULT_READING
     row: Row | None = None
-    listed: Mapping[str, float] = field(default_factory=dict)
-    """The values in its row that a result depends on, such as `age_weeks`."""
     defaults: Mapping[str, float] = field(default_factory=dict)
-    """The same from the command's options, which hold where the row says nothing."""
+    """Values that a result depends on, such as `age_weeks`. They hold where the row says nothing."""
     has_own_line: bool = False
     """A table of pixel sizes names this very file, so it gets a row even if it is a copy of another."""
     annotation: Annotation | None = None
     same_woman_as: str = ""
-    """The `woman` of another scan that turned out to have the same voxels."""
+    """Stands for the row's woman, where she has another scan of the same voxels or her ID is private."""
     voxel_digest: str = ""
     """Known once `identified` has read the scan."""
+
+    @property
+    def listed(self) -> dict[str, float]:
+        return self.row.given if self.row else {}
 
     @property
     def given(self) -> dict[str, float]:
         return {**self.defaults, **self.listed}
 
-    def giving(self, name: str, listed: float | None, default: float | None = None) -> "ScanRef":
-        return replace(
-            self,
-            listed=self.listed if listed is None else {**self.listed, name: listed},
-            defaults=self.defaults if default is None else {**self.defaults, name: default},
-        )
+    def with_default(self, name: str, value: float | None) -> "ScanRef":
+        return self if value is None else replace(self, defaults={**self.defaults, name: value})
 
     @property
-    def cells(self) -> Mapping[str, str]:
-        return self.row.cells if self.row else {}
+    def study(self) -> dict[str, str]:
+        return self.row.study if self.row else {}
+
+    @property
+    def passed_on(self) -> dict[str, str]:
+        return self.row.passed_on if self.row else {}
 
     @property
     def woman(self) -> str:
         """Without a manifest that says otherwise, each scan is of another woman."""
-        return self.same_woman_as or self.cells.get("woman", "").casefold() or f"case {self.case}"
+        return self.same_woman_as or self.study.get("woman") or f"case {self.case}"
 
     @property
     def folder(self) -> Path:
@@ -144,8 +146,8 @@ class ScanRef:
         truth = Truth() if self.pose is None else read_truth(self.pose)
         simulated = (
             truth.simulated
-            or self.cells.get("simulated", "").lower() in ("true", "yes", "y", "1")
+            or self.study.get("simulated") in ("true", "yes", "y", "1")
             or (self.folder.name == "imagesTr" and (self.folder.parent / SIMULATION_FILE).exists())
         )
-        site = truth.site or self.cells.get("site", "").lower() or None
+        site = truth.site or self.study.get("site") or None
         return truth.model_copy(update={"simulated": simulated, "site": site})

@@ -12,6 +12,8 @@ EVALUATION_TABLE = "evaluation.csv"
 EVALUATION_FILE = "evaluation.json"
 RESERVED = (RESULTS_TABLE, REPORT_FILE, DECISIONS_FILE, EVALUATION_TABLE, EVALUATION_FILE)
 """No case's folder may have these names."""
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm", ".xls", ".ods")
+SHEET_SUFFIXES = (".csv", ".tsv", *WORKBOOK_SUFFIXES)
 
 _EXTENSIONS = re.compile(r"(\.seg)?\.[a-z][a-z0-9]{0,4}(\.gz)?$", re.IGNORECASE)
 

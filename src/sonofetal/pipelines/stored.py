@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from sonofetal.datasets.labelled import DATASET_MANIFEST, find_dataset
+from sonofetal.datasets.labelled import find_dataset, manifest_in
 from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import UsageError
 from sonofetal.io.loadsave import FilePath
@@ -14,6 +14,8 @@ from sonofetal.io.reading import ReadOptions
 from sonofetal.progress import Progress
 from sonofetal.runner.job import Job, Pipeline
 from sonofetal.runner.run import measure_again
+from sonofetal.sheets.columns import SheetOptions
+from sonofetal.sheets.roles import FOR_LABELS, Use
 from sonofetal.study import format_1
 from sonofetal.study.dataset import as_dataset
 from sonofetal.study.decisions import Decisions
@@ -53,8 +55,18 @@ def current_results(folder: Path, progress: Progress) -> list[Result]:
     return [result.with_fields(decision=decisions.of(case)) for case, result in results.items()]
 
 
+def is_manifest_dataset(source: FilePath) -> bool:
+    return Path(source).is_file() or manifest_in(Path(source)) is not None
+
+
 def open_dataset(
-    source: Dataset, reading: ReadOptions, progress: Progress, *, needs_pose: bool = False
+    source: Dataset,
+    reading: ReadOptions,
+    sheets: SheetOptions,
+    progress: Progress,
+    *,
+    needs_pose: bool = False,
+    use: Use = FOR_LABELS,
 ) -> list[ScanRef]:
     """The labelled scans of a dataset, or the accepted and corrected cases of a results folder.
 
@@ -63,8 +75,9 @@ def open_dataset(
     if not isinstance(source, str | os.PathLike):
         return list(source)
     folder = Path(source).absolute()
-    if (folder / "imagesTr").is_dir() or (folder / DATASET_MANIFEST).is_file() or not case_folders(folder):
-        return [scan.absolute() for scan in find_dataset(source, reading)]
+    if (folder / "imagesTr").is_dir() or manifest_in(folder) or not case_folders(folder):
+        return [scan.absolute() for scan in find_dataset(source, reading, sheets, use)]
+    sheets.check_unused()
     return as_dataset(folder, current_results(folder, progress), needs_pose)
 
 

@@ -100,7 +100,7 @@ def _failed(job: Job, task: Task, folder: Path, error: ScanError) -> Draft | Set
     if earlier is not None and (earlier.status != "refused" or not task.edits.are_measured(earlier)):
         return Setback(task.scan.case, str(error))
     if earlier is not None and earlier.provenance.scan.voxel_digest:
-        provenance = earlier.provenance
+        provenance = earlier.provenance.model_copy(update={"study": task.scan.study})
     else:
         provenance = _provenance(job, task, _scan_record(task, None))
     refusal: dict[str, Any] = {"status": "refused", "reason": str(error), "fingerprint": ""}
@@ -259,6 +259,7 @@ def _provenance(job: Job, task: Task, scan: ScanRecord) -> Provenance:
         scan=scan,
         listed=dict(task.scan.listed),
         defaults=dict(task.scan.defaults),
+        study=task.scan.study,
         options=dict(options),
         listed_in=task.scan.row.manifest.name if task.scan.row and not task.sha256 else "",
         is_misnamed=task.earlier is not None and task.earlier.provenance.is_misnamed,
@@ -270,7 +271,7 @@ def _result(job: Job, task: Task, provenance: Provenance, fields: dict[str, Any]
         "case": task.scan.case,
         "command": job.command,
         "source": task.source,
-        "manifest": task.scan.row.passed_on if task.scan.row else {},
+        "manifest": task.scan.passed_on,
         "fingerprint": task.fingerprint,
         "versions": _versions(),
         "provenance": provenance,

@@ -46,6 +46,7 @@ def place(
             match.scan = replace(match.scan, case=_new_name(folder, match.scan, free))
         else:
             match.scan = _with_earlier_row(folder, replace(match.scan, case=match.case))
+        match.scan = folder.sources.coded(match.scan)
     return matches
 
 
@@ -78,16 +79,17 @@ def _without_copies(folder: ResultsFolder, matches: list[Match]) -> list[Match]:
 
 
 def _said_of(folder: ResultsFolder, scan: ScanRef) -> tuple:
-    cells = sorted((name, text) for name, text in scan.cells.items() if name not in ("file", "label", "pose"))
+    shown = {name: text for name, text in scan.passed_on.items() if name not in ("label", "pose")}
+    cells = [*shown.items(), *scan.study.items(), *scan.listed.items()]
     return folder.sources.annotation_digest(scan), scan.path if scan.has_own_line else None, *cells
 
 
 def _check_one_woman(copies: Sequence[Match]) -> None:
-    rows = [match.scan.row for match in copies if match.scan.row and match.scan.cells.get("woman")]
+    rows = [match.scan.row for match in copies if match.scan.row and match.scan.study.get("woman")]
     for row in rows[1:]:
-        if row.cells["woman"].casefold() != rows[0].cells["woman"].casefold():
+        if row.study["woman"] != rows[0].study["woman"]:
             raise UsageError(
-                f"{row.place}: its file is a copy of the one on line {rows[0].line}, "
+                f"{row.place}: its file is a copy of the one in {rows[0].place}, "
                 "which is another woman's. "
                 "Check both files, and delete the wrong row."
             )
@@ -161,8 +163,8 @@ def follow(folder: ResultsFolder, case: str, scan: ScanRef) -> None:
 
 def _with_earlier_row(folder: ResultsFolder, scan: ScanRef) -> ScanRef:
     """A scan given by its path keeps what a manifest said of it, unless an option now says otherwise."""
-    result = folder.results[scan.case]
-    if scan.row is not None or not result.manifest:
+    row = None if scan.row else folder.sources.row_of(folder.results[scan.case])
+    if row is None:
         return scan
-    listed = {name: scan.defaults.get(name, value) for name, value in result.provenance.listed.items()}
-    return replace(scan, row=folder.sources.row_of(result), listed=listed)
+    given = {name: scan.defaults.get(name, value) for name, value in row.given.items()}
+    return replace(scan, row=replace(row, given=given))

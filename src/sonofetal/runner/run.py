@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from math import ceil
 from pathlib import Path
 
 from sonofetal import __version__
@@ -15,6 +16,7 @@ from sonofetal.io.names import REPORT_FILE, RESULT_FILE, RESULTS_TABLE
 from sonofetal.io.table import table_text
 from sonofetal.progress import Progress, notice
 from sonofetal.report.page import results_page
+from sonofetal.runner import age_check
 from sonofetal.runner.draft import Draft, Setback, draft
 from sonofetal.runner.job import Job, Task
 from sonofetal.runner.matching import Match, identify_old
@@ -43,6 +45,7 @@ def run(
     with opened(Path(output)) as folder:
         current = _Run(folder, job, workers, scheduler, progress)
         matches = place(folder, scans, job.pipeline, progress)
+        current.confirm_ages(matches)
         current.predict(matches)
         current.measure_edited()
         current.finish()
@@ -77,6 +80,20 @@ class _Run:
         self._problems: list[str] = []
         """With corrections. They are reported together, once all else is done."""
 
+    def confirm_ages(self, matches: Sequence[Match]) -> None:
+        """Stop if a column that was taken for the age does not fit the heads, before any result has it."""
+        for doubt, doubted in age_check.by_doubt(matches, self._job.pipeline.kind).items():
+            waiting = [match for match in doubted if not self._is_predicted(match)]
+            heads = age_check.heads_of(filter(self._is_predicted, doubted), self._folder.results)
+            while waiting and len(heads) < age_check.SAMPLE:
+                step = ceil(len(waiting) / age_check.SAMPLE)
+                sample = waiting[::step]
+                del waiting[::step]
+                tasks = [self._task(age_check.without_age(match)) for match in sample]
+                self._work(self._job, tasks, "checking ages")
+                heads += age_check.heads_of(filter(self._is_predicted, sample), self._folder.results)
+            age_check.check(doubt, heads)
+
     def predict(self, matches: Sequence[Match]) -> None:
         tasks = []
         for match in matches:
@@ -88,9 +105,11 @@ class _Run:
                     "Its earlier result is kept."
                 )
             elif earlier is not None and self._holds(earlier, task):
-                manifest = match.scan.row.passed_on if match.scan.row else {}
-                listed = {"listed": dict(match.scan.listed), "defaults": dict(match.scan.defaults)}
-                self._folder.amend(earlier.with_fields(manifest=manifest).with_provenance(**listed))
+                scan = match.scan
+                amended = earlier.with_provenance(
+                    listed=scan.listed, defaults=dict(scan.defaults), study=scan.study
+                )
+                self._folder.amend(amended.with_fields(manifest=scan.passed_on))
                 self._done.add(earlier.case)
             else:
                 tasks.append(task)
@@ -109,6 +128,7 @@ class _Run:
                 continue
             scan = folder.sources.scan_of(result)
             if scan is not None:
+                scan = folder.sources.coded(scan)
                 follow(folder, case, scan)
                 result = folder.results[case]
                 digest = folder.sources.digest(scan)
@@ -143,18 +163,26 @@ class _Run:
             advice = "Each correction and each earlier result is left as it was, and all else is up to date."
             raise UsageError("\n".join([*self._problems, advice]))
 
+    def _fingerprint(self, match: Match) -> str:
+        scan = match.scan
+        return digest_of(
+            match.sha256,
+            stored_options(scan.reading),
+            scan.given.get("pixel_mm"),
+            self._folder.sources.annotation_digest(scan),
+            self._job.settings,
+            __version__,
+        )[:16]
+
+    def _is_predicted(self, match: Match) -> bool:
+        result = self._folder.results.get(match.scan.case)
+        return result is not None and result.fingerprint == self._fingerprint(match)
+
     def _task(self, match: Match) -> Task:
         scan = match.scan
         sources = self._folder.sources
         earlier = self._folder.results.get(scan.case)
-        fingerprint = digest_of(
-            match.sha256,
-            stored_options(scan.reading),
-            scan.given.get("pixel_mm"),
-            sources.annotation_digest(scan),
-            self._job.settings,
-            __version__,
-        )[:16]
+        fingerprint = self._fingerprint(match)
         if earlier is None:
             return Task(scan, sources.relative(scan.path), match.sha256, fingerprint, self._root / scan.case)
         return Task(

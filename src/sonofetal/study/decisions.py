@@ -12,16 +12,22 @@ from pathlib import Path
 
 import numpy as np
 
-from sonofetal.datasets.sheet import Sheet, read_sheet
 from sonofetal.errors import UsageError
 from sonofetal.geometry import transforms
 from sonofetal.io.atomic import encode, replacing
-from sonofetal.io.names import DECISIONS_FILE, stem
+from sonofetal.io.names import DECISIONS_FILE, WORKBOOK_SUFFIXES, stem
 from sonofetal.io.table import as_cell
+from sonofetal.progress import notice
+from sonofetal.sheets.sheet import Sheet, read_sheet
 from sonofetal.study.measures import measures_of
 from sonofetal.study.result import Decision, Result
 
-_ALIASES = {"case": r"cases|case_?(name|id)", "decision": r"decisions|verdict", "note": r"notes|comments?"}
+_HEADINGS = {
+    "case": ("case", r"cases|case(?:name|id)"),
+    "decision": ("decision", r"decisions|verdict"),
+    "note": ("decisionnote", "note", r"notes|comments?"),
+    "lapsed": ("lapsed",),
+}
 _WORDS: dict[str, Decision] = {
     "accept": "accept",
     "accepted": "accept",
@@ -33,7 +39,6 @@ _WORDS: dict[str, Decision] = {
 }
 NOTE_COLUMN = "decision_note"
 """What the report calls the note, since it exports a manifest's columns too."""
-_LAPSED_COLUMN = "lapsed"
 _SAME_POSE_DEG = 0.1
 _SAME_POINT = 0.05
 """In millimetres or pixels."""
@@ -43,7 +48,7 @@ class Decisions:
     """The file as it is now, read for a folder that has these cases."""
 
     def __init__(self, folder: Path, cases: Collection[str]) -> None:
-        self.path = folder / DECISIONS_FILE
+        self.path = _decisions_file(folder)
         self.changed_ns = changed_ns(self.path)
         self.by_case: dict[str, Decision] = {}
         self.notes: dict[str, str] = {}
@@ -51,20 +56,27 @@ class Decisions:
         """A message for each decision on a case that is not here."""
         self._rows: dict[str, list[list[str]]] = defaultdict(list)
         self._sheet: Sheet | None = None
+        self._columns: dict[str, int] = {}
         if self.path.exists() and self.path.stat().st_size > len("\ufeff\r\n".encode()):
-            self._read(read_sheet(self.path, "case", _ALIASES), cases)
+            self._read(read_sheet(self.path, "case", _HEADINGS["case"]), cases)
 
     def _read(self, sheet: Sheet, cases: Collection[str]) -> None:
         self._sheet = sheet
-        if "decision" not in sheet.names:
+        for name, patterns in _HEADINGS.items():
+            found = sheet.matching(patterns)
+            if len(found) > 1 and name != "note":
+                raise UsageError(f"{self.path}: two columns mean '{name}'. Rename or remove one.")
+            if found:
+                self._columns[name] = found[0]
+        if "decision" not in self._columns:
             raise UsageError(f"{self.path}: no column is named 'decision'. Add one, with accept or reject.")
         spellings = defaultdict(set)
         for known in cases:
             for spelling in _spellings(known):
                 spellings[spelling].add(known)
-        for line, cells in sheet.rows:
-            named = dict(zip(sheet.names, cells, strict=True))
-            place = f"{self.path}, line {line}"
+        for line, cells in sheet.records:
+            named = {name: cells[number] for name, number in self._columns.items()}
+            place = sheet.place(line)
             decision = _WORDS.get(named["decision"].casefold())
             if decision is None:
                 raise UsageError(
@@ -78,7 +90,7 @@ class Decisions:
                     )
                 continue
             self._rows[case].append(cells)
-            if note := named.get(NOTE_COLUMN, named.get("note")):
+            if note := named.get("note"):
                 self.notes[case] = note
             if decision and self.by_case.setdefault(case, decision) != decision:
                 raise UsageError(f"{place}: '{case}' is both accepted and rejected. Delete one of its rows.")
@@ -92,7 +104,7 @@ class Decisions:
         if self._sheet is None or not renamed:
             return
         for cells, new in renamed:
-            cells[self._sheet.names.index("case")] = as_cell(new)
+            cells[self._columns["case"]] = as_cell(new)
         self._write(self._sheet)
 
     def lapse(self, cases: Collection[str]) -> None:
@@ -100,28 +112,41 @@ class Decisions:
         sheet = self._sheet
         if sheet is None or not cases:
             return
-        if _LAPSED_COLUMN not in sheet.names:
-            for cells in (sheet.names, sheet.header):
-                cells.append(_LAPSED_COLUMN)
-            for _, cells in sheet.rows:
+        if "lapsed" not in self._columns:
+            self._columns["lapsed"] = len(sheet.header)
+            sheet.header.append("lapsed")
+            for _, cells in sheet.records:
                 cells.append("")
         for case in cases:
             for cells in self._rows[case]:
-                cells[sheet.names.index(_LAPSED_COLUMN)] = self.of(case)
-                cells[sheet.names.index("decision")] = ""
+                cells[self._columns["lapsed"]] = self.of(case)
+                cells[self._columns["decision"]] = ""
         self._write(sheet)
 
     def _write(self, sheet: Sheet) -> None:
+        """A workbook is never changed: its table goes on as a CSV file."""
+        if sheet.is_workbook:
+            notice(f"{self.path}: its decisions are now in {DECISIONS_FILE}. Edit that file from now on.")
         text = io.StringIO()
         if self.path.read_bytes().startswith("\ufeff".encode()):
             text.write("\ufeff")
         writer = csv.writer(text, delimiter=sheet.separator)
-        writer.writerows([*sheet.titles, sheet.header, *(cells for _, cells in sheet.rows)])
+        writer.writerows([*sheet.titles, sheet.header, *(cells for _, cells in sheet.records)])
         # The file's date tells whether a decision was made before a correction or after it.
         status = self.path.stat()
-        with replacing(self.path) as partial:
+        with replacing(self.path.with_name(DECISIONS_FILE)) as partial:
             partial.write_bytes(encode(text.getvalue()))
             os.utime(partial, ns=(status.st_atime_ns, status.st_mtime_ns))
+
+
+def _decisions_file(folder: Path) -> Path:
+    """The CSV file, or a workbook of the same name in its place."""
+    text = folder / DECISIONS_FILE
+    present = [path for path in (text, *map(text.with_suffix, WORKBOOK_SUFFIXES)) if path.exists()]
+    for other in present[1:]:
+        if other.stat().st_mtime_ns > present[0].stat().st_mtime_ns:
+            raise UsageError(f"{other}: is newer than {present[0].name} beside it. Keep only the right one.")
+    return present[0] if present else text
 
 
 def changed_ns(path: Path) -> int | None:

@@ -9,10 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from sonofetal.datasets import cells
-from sonofetal.datasets.manifest import Row
 from sonofetal.datasets.scan_ref import ScanRef
-from sonofetal.errors import ScanError, UsageError
+from sonofetal.errors import ScanError
 from sonofetal.flags import Flag
 from sonofetal.io.atomic import json_bytes, write_bytes
 from sonofetal.io.digests import crc32, sha256
@@ -20,6 +18,8 @@ from sonofetal.io.itk_transform import load_transform
 from sonofetal.io.names import EVALUATION_FILE, EVALUATION_TABLE, REPORT_FILE, RESULT_FILE, RESULTS_TABLE
 from sonofetal.io.reading import ReadOptions
 from sonofetal.io.work_folder import WorkFolder
+from sonofetal.sheets.cells import parse_mm
+from sonofetal.sheets.sheet import compact
 from sonofetal.study import kinds
 from sonofetal.study.corrections import CALIPERS_FILE, POSE_FILE
 from sonofetal.study.edits import CORRECTIONS
@@ -68,7 +68,7 @@ def upgraded(fields: dict[str, Any], folder: Path) -> Result:
     checksums = fields.get("checksums", {})
     if fields["status"] == "refused":  # Its files, if any, are those of a run that was stopped.
         checksums = {name: crc32(folder / name) for name in files if (folder / name).is_file()}
-    listed, defaults = _given(fields, folder)
+    listed, defaults = _given(fields)
     segments = _segments(fields, kind)
     prediction = None
     if fields["status"] != "refused":
@@ -110,20 +110,17 @@ def _segments(fields: Mapping[str, Any], kind: kinds.Kind) -> dict[int, str]:
     return {value: f"label {value}" if len(values) > 1 else "label" for value in values}
 
 
-def _given(fields: Mapping[str, Any], folder: Path) -> tuple[dict[str, float], dict[str, float]]:
+def _given(fields: Mapping[str, Any]) -> tuple[dict[str, float], dict[str, float]]:
     """The values from the manifest, and those from options."""
-    row = Row.restored(folder / RESULT_FILE, fields.get("manifest", {}))
-    listed = {}
-    try:
-        if fields["command"] in ("brain", "head", "placenta") and (age := cells.age_weeks(row)):
-            listed["age_weeks"] = age
-        if fields["command"] == "placenta" and (length := cells.crl_mm(row)):
-            listed["crl_mm"] = length
-    except UsageError:  # 0.1.0 took some rows that are refused now; its own reading of the age then stands.
-        listed = {}
-    defaults = {}
-    if fields.get("age_source") == "given" and "age_weeks" not in listed:
-        defaults["age_weeks"] = fields["age_weeks"]
+    cells = fields.get("manifest", {})
+    listed: dict[str, float] = {}
+    defaults: dict[str, float] = {}
+    if (weeks := fields.get("age_weeks")) and fields.get("age_source") != "HC":
+        whole_days = round(7 * weeks) / 7  # The result has it rounded.
+        (listed if cells else defaults)["age_weeks"] = whole_days if round(whole_days, 2) == weeks else weeks
+    for heading, text in cells.items():
+        if fields.get("placental_quotient") and re.fullmatch(r"(crl|crownrumplength)(mm)?", compact(heading)):
+            listed["crl_mm"] = parse_mm(text, heading, RESULT_FILE)
     if fields["command"] == "head" and fields.get("spacing_source") == "user":
         defaults["pixel_mm"] = fields["spacing_mm"][0]
     return listed, defaults
@@ -187,7 +184,9 @@ def _written_pose(folder: Path, result: Result) -> np.ndarray | None:
 def migrate_case(folder: Path, result: Result) -> Result:
     """Keep the original, and put its edits into `corrections/`. The caller stores the result."""
     if not (folder / ORIGINAL_RESULT).exists():
-        write_bytes(folder / ORIGINAL_RESULT, (folder / RESULT_FILE).read_bytes())
+        original = json.loads((folder / RESULT_FILE).read_bytes())
+        original.pop("manifest", None)  # The result keeps these cells, until a run drops the private ones.
+        write_bytes(folder / ORIGINAL_RESULT, json_bytes(original))
     corrections = earlier_corrections(folder, result)
     for name, content in corrections.items():
         if not (folder / CORRECTIONS / name).exists():

@@ -88,6 +88,8 @@ class Provenance(_Record):
     listed: dict[str, float] = Field(default_factory=dict)
     defaults: dict[str, float] = Field(default_factory=dict)
     """With `listed`, as in `ScanRef`."""
+    study: dict[str, str] | None = None
+    """As in its manifest's `Row`, with any private value coded. Format 1 does not have it."""
     options: dict[str, Any] = Field(default_factory=dict)
     """Those that shape the files and need no new prediction."""
     prediction: PredictionRecord | None = None

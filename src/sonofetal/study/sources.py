@@ -2,20 +2,21 @@
 
 import json
 import os
+import secrets
 from collections import defaultdict
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-from sonofetal.datasets.manifest import Row
 from sonofetal.datasets.scan_ref import ScanRef
-from sonofetal.io.atomic import write_text
+from sonofetal.io.atomic import write_bytes, write_text
 from sonofetal.io.dicom_planes import find_series
 from sonofetal.io.digests import DigestCache, digest_of, scan_files, sha256
 from sonofetal.io.label_names import description_beside
 from sonofetal.io.names import OWN_FOLDER, RESULT_FILE
 from sonofetal.progress import Progress
+from sonofetal.sheets.manifest import Row
 from sonofetal.study.result import Result
 
 _THREADS = 4
@@ -24,7 +25,7 @@ _SHOWN_FROM = 200
 
 
 class Sources:
-    """Of one results folder. Nothing is written until `save`."""
+    """Of one results folder. What it learns of the scans is written by `save`."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = folder.resolve()
@@ -89,7 +90,6 @@ class Sources:
             place,
             reading=provenance.scan.options,
             row=self.row_of(result),
-            listed=provenance.listed,
             defaults=provenance.defaults,
         )
         if not provenance.scan.is_series or not place.is_file():
@@ -98,11 +98,20 @@ class Sources:
         return replace(scan, parts=next((tuple(members) for members in series if place in members), ()))
 
     def row_of(self, result: Result) -> Row | None:
-        return (
-            Row.restored(self._folder / result.case / RESULT_FILE, result.manifest)
-            if result.manifest
-            else None
-        )
+        provenance = result.provenance
+        if not (result.manifest or provenance.listed or provenance.study):
+            return None
+        row = Row.restored(self._folder / result.case / RESULT_FILE, result.manifest, provenance.study)
+        return replace(row, given=provenance.listed)
+
+    def coded(self, scan: ScanRef) -> ScanRef:
+        """With codes for its row's private values. Their key is made when it is first needed."""
+        if scan.row is None or not scan.row.private_roles:
+            return scan
+        key = self._folder / OWN_FOLDER / "codes.key"
+        if not key.exists():
+            write_bytes(key, secrets.token_bytes(32))
+        return replace(scan, row=scan.row.coded(key.read_bytes()))
 
     def annotation_digest(self, scan: ScanRef) -> str:
         """Of a dataset's label and pose, and of the names that the label is given; empty for a bare scan."""

@@ -72,7 +72,7 @@ def _score(
     row: dict[str, Any] = {"case": example.scan.case, "status": "refused", "reason": "no placenta was found"}
     row |= {
         "woman": example.scan.woman,
-        "visit": example.scan.cells.get("visit"),
+        "visit": example.scan.study.get("visit"),
         "site": site,
         "site_given": bool(given),
     }
