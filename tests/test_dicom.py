@@ -1,4 +1,6 @@
 import gzip
+import zipfile
+from collections import Counter
 from io import BytesIO
 
 import numpy as np
@@ -13,6 +15,7 @@ from scanner_files import (
     add_private,
     dicom,
     enhanced,
+    item,
     kretz_bytes,
     kretz_sphere,
     philips_3d,
@@ -22,6 +25,7 @@ from scanner_files import (
     write_slices,
 )
 
+import sonofetal
 from sonofetal import ScanError, load
 
 IMPLICIT = {"syntax": uid.ImplicitVRLittleEndian}
@@ -83,14 +87,15 @@ def enhanced_with(**values):
     return dataset
 
 
-def assert_right(scan):
+def assert_right(scan, across=-1):
     assert np.array_equal(scan.array, VOXELS.T)
-    assert scan.grid.affine[:3, :3] == pytest.approx(np.diag([-0.3, -0.4, 0.5]))
+    assert scan.grid.affine[:3, :3] == pytest.approx(np.diag([0.3 * across, 0.4 * across, 0.5]))
 
 
 @pytest.mark.parametrize("kind", VOLUMES)
 def test_each_kind_gives_its_voxels_and_spacing(tmp_path, kind):
-    assert_right(load(write(VOLUMES[kind](), tmp_path / "IM0001")))
+    # SlicerHeart gives a QLAB file RAS axes, and ITK gives the others LPS.
+    assert_right(load(write(VOLUMES[kind](), tmp_path / "IM0001")), 1 if "qlab" in kind else -1)
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -179,3 +184,50 @@ def test_no_patient_detail_reaches_any_output(tmp_path, cli, caplog):
     ]
     for content in (*contents, seen.encode(), caplog.text.encode()):
         assert not any(secret[:6].encode() in content for secret in SECRETS)
+
+
+def test_time_points_are_in_order_when_the_first_is_at_zero(tmp_path):
+    dataset = enhanced(slices=[*range(8)] * 3)
+    pixels = dataset.pixel_array.copy()
+    seen = Counter()
+    for frame, plane in zip(dataset.PerFrameFunctionalGroupsSequence, pixels, strict=True):
+        depth = frame.PlanePositionVolumeSequence[0].ImagePositionVolume[2]
+        frame.TemporalPositionSequence = [item(TemporalPositionTimeOffset=seen[depth] / 4)]
+        frame.FrameContentSequence = [item(TemporalPositionIndex=seen[depth] + 1)]
+        plane[:] = seen[depth]
+        seen[depth] += 1
+    dataset.PixelData = pixels.tobytes()
+    path = write(dataset, tmp_path / "IM1")
+    assert [np.unique(load(path, frame=frame).array).tolist() for frame in range(3)] == [[0], [1], [2]]
+
+
+@pytest.mark.parametrize("across", [1, -1], ids=["SlicerHeart", "0.2.0"])
+def test_a_mask_drawn_on_a_qlab_file_fits_it(tmp_path, across):
+    drawn = (VOXELS.T > 200).astype(np.uint8)
+    grid = sonofetal.Grid(drawn.shape, np.diag([0.3 * across, 0.4 * across, 0.5, 1]))
+    sonofetal.save_segmentation(sonofetal.Volume(drawn, grid), tmp_path / "a.seg.nrrd", "brain")
+    scan = load(write(qlab(), tmp_path / "IM1"), frame=0)
+    assert np.array_equal(sonofetal.load_mask(tmp_path / "a.seg.nrrd", scan.grid).array, drawn)
+
+
+def test_many_series_in_one_folder_are_each_opened_a_few_times(tmp_path, monkeypatch):
+    for number in range(10):
+        write_slices(tmp_path / "in", series=f"1.2.{number}")
+    opened = Counter()
+    read = pydicom.dcmread
+    monkeypatch.setattr(
+        pydicom, "dcmread", lambda path, **how: opened.update([path.name]) or read(path, **how)
+    )
+    assert [row.usable for row in sonofetal.inspect(tmp_path / "in")] == [True] * 10
+    assert max(opened.values()) <= 4  # To list it, to group it, to tell its kind, and to read it.
+
+
+def test_inspect_tells_the_probes_sampling_and_what_an_archive_holds(tmp_path):
+    (tmp_path / "a.vol").write_bytes(kretz_bytes(kretz_sphere()))
+    with zipfile.ZipFile(tmp_path / "b.4dv", "w") as archive:
+        archive.write(tmp_path / "a.vol", f"{SECRETS[0]}.vol")
+        archive.writestr("screen.bmp", "BM")
+    native, packed = sonofetal.inspect(tmp_path)
+    assert native.native_sampling == "100 samples of 0.8 mm, 72 beams over 69 deg, 60 planes over 80 deg"
+    assert packed.reason.endswith("Its 2 files: 1 Kretz, 1 other.")
+    assert SECRETS[0] not in packed.reason

@@ -150,3 +150,15 @@ def test_a_head_in_a_native_file_aligns_as_its_nifti_twin(read, tmp_path):
     )
     assert transforms.angle_deg(native.scan_to_brain, twin.scan_to_brain) < 2
     assert native.icv_ml == pytest.approx(twin.icv_ml, rel=0.02)
+
+
+@pytest.mark.parametrize("centre", [SPHERE_MM, (90, 0, 19)], ids=["ahead", "beside the probe"])
+def test_a_fan_of_over_180_degrees(read, centre):
+    theta = np.radians(np.linspace(-92, 92, 240))
+    assert_sphere(read(kretz_sphere(theta, np.linspace(-0.9, 0.9, 90), np.array(centre))), centre)
+
+
+def test_inside_dicom_with_no_end_record_and_a_padding_byte(tmp_path):
+    inner = kretz_bytes(kretz_sphere(), end=False)
+    dataset = add_private(dicom(VOXELS[0]), 0x7FE1, "KRETZ_US", {1: ("OB", inner + b"\0")})
+    assert_sphere(load(write(dataset, tmp_path / "IM1"), kretz_voxel_mm=1))

@@ -81,3 +81,10 @@ def test_decathlon_and_nnunet_names_pair_up(tmp_path):
     ]
     with pytest.raises(UsageError, match="0 labels named 'c'"):
         find_dataset(touch(tmp_path, "imagesTr/c.nii"))
+
+
+def test_linked_folders_are_followed_once(tmp_path):
+    touch(tmp_path, "study/a.nii", "elsewhere/b.nii")
+    (tmp_path / "study/linked").symlink_to(tmp_path / "elsewhere")
+    (tmp_path / "elsewhere/back").symlink_to(tmp_path / "study")
+    assert [scan.case for scan in find_scans(tmp_path / "study")] == ["a", "b"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -175,4 +176,4 @@ def _by_name_or_value(segments: Sequence[Segment], key: str) -> list[Segment]:
 
 
 def _key(name: object) -> str:
-    return " ".join(str(name).replace("_", " ").casefold().split())
+    return " ".join(unicodedata.normalize("NFC", str(name)).replace("_", " ").casefold().split())

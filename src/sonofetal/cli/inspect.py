@@ -29,6 +29,7 @@ def inspect(
         "size",
         "spacing_mm",
         "spacing_source",
+        *(["native_sampling"] if any(row.native_sampling for row in rows) else []),
         "frames",
         "duplicate_of",
         "reason",

@@ -1,7 +1,7 @@
 """`sonofetal fuse` over many scans."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 from sonofetal.datasets.labelled import dataset_stamp
@@ -70,6 +70,7 @@ def run_fuse(
     )
     source = fuse.AtlasSet(labelled, dataset_stamp(labelled), segment)
     fuse.atlases_of(source)
+    source = replace(source, is_checked=True)
     record = {"atlases_stamp": source.stamp, "segment": segment, "fusion": asdict(settings)}
     job = Job("fuse", labels.PIPELINE, partial(fuse.predict, source, settings), record)
     return run(job, found, output, workers, scheduler, progress)

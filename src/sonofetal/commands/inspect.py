@@ -11,7 +11,7 @@ from sonofetal.datasets.scan_list import Sources, find_scans
 from sonofetal.errors import ScanError, UsageError, for_command_line
 from sonofetal.io.loadsave import FilePath, read_file, reading_from, to_volume
 from sonofetal.io.reading import KRETZ_VOXEL_MM, ReadOptions, Spacing
-from sonofetal.io.table import table_text, write_table
+from sonofetal.io.table import write_table
 from sonofetal.keywords import checks_keywords
 from sonofetal.progress import Progress, silent
 from sonofetal.sheets.columns import SheetOptions
@@ -34,6 +34,8 @@ class Inspection:
     duplicate_of: str = ""
     """An earlier file with the very same voxels."""
     flags: str = ""
+    native_sampling: str = ""
+    """The probe's own, where `spacing_mm` is that of our conversion."""
 
 
 _COLUMNS = [field.name for field in fields(Inspection)]
@@ -87,7 +89,7 @@ def inspect(
 
 def _table_path(output: Path) -> Path:
     table = output if output.suffix.lower() == ".csv" else output / "inspect.csv"
-    if table.exists() and not table.read_bytes().startswith(table_text(_COLUMNS, []).encode()):
+    if table.exists() and not table.read_bytes().startswith(",".join(_COLUMNS[:10]).encode()):
         raise UsageError(f"{table}: exists and is not a table from `inspect`. Choose another name.")
     return table
 
@@ -110,6 +112,7 @@ def _inspect(path: Path, options: ReadOptions) -> tuple[Inspection, bytes | None
         spacing_source=scan.spacing_source,
         frames=reading.frames,
         flags=" ".join(scan.flags),
+        native_sampling=reading.sampling,
     )
     digest = hashlib.sha256(row.size.encode())
     for plane in scan.array.T:

@@ -10,10 +10,10 @@ from sonofetal.datasets.case_names import own_name, with_unique_names
 from sonofetal.datasets.scan_ref import ScanRef, place_of
 from sonofetal.errors import UsageError
 from sonofetal.io.dicom_planes import find_series
-from sonofetal.io.digests import DETACHED_HEADERS
 from sonofetal.io.loadsave import FilePath
 from sonofetal.io.names import RESULT_FILE, SHEET_SUFFIXES, stem
 from sonofetal.io.reading import DEFAULT_READING, ReadOptions
+from sonofetal.io.text_header import DETACHED_HEADERS, files_named_by
 from sonofetal.sheets.cells import parse_age
 from sonofetal.sheets.columns import NO_OPTIONS, SheetOptions
 from sonofetal.sheets.manifest import Row, read_manifest
@@ -82,16 +82,24 @@ def _as_paths(sources: Sources) -> list[Path]:
 
 def files_under(folder: Path) -> Iterator[Path]:
     """The files that may be scans, at any depth: not hidden files, notes, tables or our own results."""
-    for parent, folders, names in os.walk(folder):
+    seen = set()
+    data_files: set[Path] = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if Path(parent).resolve() in seen:  # A link leads back, or to a folder that was searched already.
+            folders.clear()
+            continue
+        seen.add(Path(parent).resolve())
         results = {name for name in folders if Path(parent, name, RESULT_FILE).exists()}
         folders[:] = sorted(
             name for name in folders if name not in results and not name.startswith((".", "__MACOSX"))
         )
-        has_header = any(name.lower().endswith(DETACHED_HEADERS) for name in names)
-        skipped = _NOT_SCANS + _DETACHED_VOXELS if has_header else _NOT_SCANS
+        headers = [Path(parent, name) for name in names if name.lower().endswith(DETACHED_HEADERS)]
+        data_files.update(path for header in headers for path in files_named_by(header))
+        skipped = _NOT_SCANS + _DETACHED_VOXELS if headers else _NOT_SCANS
         for name in sorted(names):
-            if not name.startswith(".") and not name.lower().endswith(skipped):
-                yield Path(parent, name)
+            path = Path(parent, name)
+            if not name.startswith(".") and not name.lower().endswith(skipped) and path not in data_files:
+                yield path
 
 
 def dataset_images(folder: Path) -> list[Path]:

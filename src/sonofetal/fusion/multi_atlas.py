@@ -178,6 +178,8 @@ def fuse_warped(
 def is_compiled() -> bool:
     """Whether the kernels are in memory or in numba's cache, so that a run will not pause to compile."""
     for kernel in (*REGISTRATION_KERNELS, *FUSION_KERNELS):
+        if not kernel.signatures and kernel.stats.cache_path is None:
+            return False
         written = Path(getfile(kernel.py_func)).stat().st_mtime
         indexes = Path(str(kernel.stats.cache_path)).glob(f"kernels.{kernel.py_func.__name__}-*.nbi")
         if not kernel.signatures and not any(index.stat().st_mtime >= written for index in indexes):

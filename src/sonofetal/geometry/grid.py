@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import product
 
@@ -21,8 +22,12 @@ class Grid:
 
     shape: tuple[int, ...]
     affine: np.ndarray
+    other_affine: np.ndarray | None
+    """Where some programs place a file's same voxels, and so the labels that they save for it."""
 
-    def __init__(self, shape: Sequence[int], affine: ArrayLike) -> None:
+    def __init__(
+        self, shape: Sequence[int], affine: ArrayLike, *, other_affine: np.ndarray | None = None
+    ) -> None:
         matrix = np.array(affine, dtype=np.float64)
         if len(shape) != 3 or any(n < 1 or n != int(n) for n in shape):
             raise GeometryError(f"a grid's shape must be three positive integers; got {tuple(shape)}")
@@ -36,6 +41,7 @@ class Grid:
         matrix.flags.writeable = False
         object.__setattr__(self, "shape", tuple(int(n) for n in shape))
         object.__setattr__(self, "affine", matrix)
+        object.__setattr__(self, "other_affine", other_affine)
 
     @classmethod
     def centred(cls, shape: Sequence[int], spacing_mm: ArrayLike, centre_mm: ArrayLike = 0.0) -> Grid:
@@ -107,3 +113,23 @@ class Grid:
         """Whether both grids place the same voxels, to a hundredth of a voxel."""
         gap = np.abs(self.corners_mm - other.corners_mm).max()
         return self.shape == other.shape and bool(gap < 0.01 * self.spacing_mm.min())
+
+    def shares_lattice(self, other: Grid) -> bool:
+        """Whether the other's voxels are these, with the axes in any order, however cropped or padded."""
+        index = self.to_index(other.to_world(np.eye(4, 3, -1) * np.array(other.shape)))
+        steps = np.abs(index[1:] - index[0]).sum(axis=1) / other.shape
+        return bool(np.allclose(index, index.round(), atol=0.05) and np.allclose(steps, 1, atol=0.01))
+
+    def has_voxels_of(self, other: Grid) -> bool:
+        shares = (self.to_index(other.corners_mm) + 0.5) / self.shape
+        return self.shares_lattice(other) and bool(np.abs(shares - 0.5).max() < 0.501)
+
+    def from_frame_of(self, label: Grid) -> np.ndarray:
+        """The transform into this frame, which is the identity unless the label lies by `other_affine`."""
+        if self.other_affine is None or self.has_voxels_of(label):
+            return np.eye(4)
+        with suppress(GeometryError, np.linalg.LinAlgError):  # It is whatever the header held.
+            other_to_own = self.affine @ np.linalg.inv(self.other_affine)
+            if self.has_voxels_of(label.moved(other_to_own)):
+                return other_to_own
+        return np.eye(4)

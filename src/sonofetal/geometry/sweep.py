@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from math import sqrt
 
-import numba
 import numpy as np
 
+from sonofetal.compiling import compiled
 from sonofetal.geometry.grid import Grid
 
 
@@ -69,7 +69,7 @@ class Sweep:
         return grey, seen
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@compiled(fastmath=True, error_model="numpy")
 def _convert(
     samples: np.ndarray,
     xs: np.ndarray,
@@ -81,16 +81,19 @@ def _convert(
     grey: np.ndarray,
     seen: np.ndarray,
 ) -> None:
-    (planes, _, depths), slopes = samples.shape, np.tan(beams)
+    planes, _, depths = samples.shape
+    # The tangent of half the angle rises all the way round, so a fan may be wider than 180 degrees.
+    slopes = np.tan(beams / 2)
     for b in range(grey.shape[1]):
         for a, x in enumerate(xs):
             j = 0
             for c in range(grey.shape[2]):
                 depth = fan_depth[b, c]
-                along = (sqrt(x * x + depth * depth) - first_radius) / step
-                if plane[b, c] < 0 or depth <= 0 or along < 0 or along > depths - 1:
+                radius = sqrt(x * x + depth * depth)
+                along = (radius - first_radius) / step
+                if plane[b, c] < 0 or radius + depth <= 0 or along < 0 or along > depths - 1:
                     continue
-                slope = x / depth
+                slope = x / (radius + depth)
                 if slope < slopes[0] or slope > slopes[-1]:
                     continue
                 # Neighbouring voxels share a beam or nearly so, which beats a binary search.
@@ -100,7 +103,7 @@ def _convert(
                     j -= 1
                 # The angle past beam j is so small that three terms of the arctangent's series are exact.
                 past = (slope - slopes[j]) / (1 + slope * slopes[j])
-                past *= 1 - past * past * (1 / 3 - past * past / 5)
+                past *= 2 * (1 - past * past * (1 / 3 - past * past / 5))
                 k, i = min(int(plane[b, c]), planes - 2), min(int(along), depths - 2)
                 fk, fj, fi = plane[b, c] - k, min(past / (beams[j + 1] - beams[j]), 1.0), along - i
                 value = 0.5

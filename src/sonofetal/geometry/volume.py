@@ -13,6 +13,22 @@ from sonofetal.geometry import transforms
 from sonofetal.geometry.grid import Box, Grid
 
 
+@dataclass(frozen=True)
+class Panel:
+    """A rectangle of a 2D picture that has a pixel size of its own. Each pair is across, then down."""
+
+    first_px: tuple[int, int]
+    last_px: tuple[int, int]
+    pixel_mm: tuple[float, float]
+
+    @property
+    def area_px(self) -> int:
+        return int(np.prod(np.subtract(self.last_px, self.first_px) + 1))
+
+    def holds(self, point_px: np.ndarray) -> bool:
+        return bool((self.first_px <= point_px + 0.5).all() and (point_px - 0.5 <= self.last_px).all())
+
+
 @dataclass(frozen=True, eq=False)
 class Volume(Flagged):
     """Grey values or labels, indexed `[i, j, k]` as `grid` is.
@@ -23,6 +39,7 @@ class Volume(Flagged):
     Where the scanner's file tells them, `field_of_view` is true at the voxels that the beams reached
     (zero is also a valid echo), `beam_direction` is the middle beam's unit vector, away from the probe,
     and `power_doppler` is that channel.
+    A 2D picture with several scales has `panels`, and its grid has the largest one's.
     """
 
     array: np.ndarray
@@ -32,6 +49,7 @@ class Volume(Flagged):
     field_of_view: Volume | None = None
     beam_direction: np.ndarray | None = None
     power_doppler: Volume | None = None
+    panels: tuple[Panel, ...] = ()
 
     def __post_init__(self) -> None:
         if not isinstance(self.grid, Grid):

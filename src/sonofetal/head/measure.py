@@ -24,6 +24,10 @@ class HeadMeasurement(Flagged):
     raised_flags: tuple[Flag, ...]
 
     @property
+    def calipers_px(self) -> np.ndarray:
+        return self.calipers_mm / self.image.grid.spacing_mm[:2]
+
+    @property
     def hc_mm(self) -> float:
         return self.skull.circumference_mm
 

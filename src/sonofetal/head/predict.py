@@ -1,16 +1,18 @@
 """Find the skull's outer ellipse in a 2D image, or in a plane of a 3D scan."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from sonofetal.errors import ScanError, UsageError
-from sonofetal.geometry import Grid, Volume, filters
+from sonofetal.geometry import Volume, filters
 from sonofetal.geometry.ellipse import Ellipse
 from sonofetal.geometry.resample import coarsen
 from sonofetal.head import checks, search, views
 from sonofetal.head.measure import HeadMeasurement, measure_skull
-from sonofetal.io.image import load_image
+from sonofetal.head.panels import at_scale_of
+from sonofetal.io.image import flat_grid, load_image
 from sonofetal.io.loadsave import FilePath, naming
 from sonofetal.keywords import checks_keywords
 from sonofetal.models.runtime import SHIPPED, Model, open_model
@@ -51,8 +53,15 @@ def measure_head(
             f"and `pixel_mm=` says {pixel_mm}. "
             "Give the grid the right size, and leave that option out."
         )
-    flat = Grid(image.grid.shape, np.diag([*own_mm, 1, 1]))
-    return predict_head(Volume(image.array, flat, raised_flags=image.raised_flags), model)
+    return predict_picture(replace(image, grid=flat_grid(image.grid.shape, own_mm.tolist())), model)
+
+
+def predict_picture(image: Volume, model: Model | FilePath | None = None) -> HeadMeasurement:
+    """The head in a 2D image, at the scale of the panel that it lies in."""
+    head = predict_head(image, model)
+    if not image.panels:
+        return head
+    return predict_head(at_scale_of(image, head.calipers_px), model)
 
 
 def open_head_model(model: Model | FilePath | None) -> Model:

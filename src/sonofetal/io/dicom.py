@@ -9,7 +9,8 @@ from pydicom.dataset import Dataset
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag
 from sonofetal.io import dicom_planes, kretz, philips
-from sonofetal.io.dicom_parts import frame_count, grey_frames, has_creator, open_dicom, pixel_size_mm, private
+from sonofetal.io.dicom_parts import frame_count, grey_frames, has_creator, open_dicom, private
+from sonofetal.io.dicom_scale import pixel_size_mm, resized_flags
 from sonofetal.io.reading import Reading, ReadOptions, truncated
 
 _KRETZ = (0x7FE1, "KRETZ_US")
@@ -72,6 +73,7 @@ def _read_multiframe(dataset: Dataset, options: ReadOptions) -> Reading:
     )
     source = "DICOM pixel size and " + ("--slice-step" if options.slice_step_mm else "SpacingBetweenSlices")
     flags = [] if orientation else [Flag("orientation_unknown")]
+    flags += resized_flags(dataset)
     return Reading(
         "DICOM multi-frame", grey_frames(dataset).T, affine, source if pixel else None, flags=flags
     )

@@ -1,4 +1,4 @@
-"""Pieces of a DICOM dataset that several readers need: private elements, pixel size and grey pixels."""
+"""Pieces of a DICOM dataset that several readers need: private elements and grey pixels."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,10 +11,9 @@ from pydicom import pixels, uid
 from pydicom.dataset import Dataset
 
 from sonofetal.errors import ScanError
+from sonofetal.io.itk_paths import path_for_itk
 from sonofetal.io.reading import check_size, truncated
 
-CENTIMETRES = 3
-"""DICOM's code for the unit of a physical delta."""
 _ITK_SYNTAXES = (uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEGLSNearLossless)
 """pydicom has no decoder of its own for these, and ITK has."""
 
@@ -49,21 +48,6 @@ def frame_count(dataset: Dataset) -> int:
     return int(dataset.get("NumberOfFrames") or 1)
 
 
-def pixel_size_mm(dataset: Dataset) -> tuple[float, float] | None:
-    """The step between columns, then between rows, if the file states one such pair and no other."""
-    sizes = [
-        (abs(10 * float(region.PhysicalDeltaX)), abs(10 * float(region.PhysicalDeltaY)))
-        for region in dataset.get("SequenceOfUltrasoundRegions") or ()
-        if region.get("RegionSpatialFormat") == 1
-        and region.get("PhysicalUnitsXDirection") == region.get("PhysicalUnitsYDirection") == CENTIMETRES
-    ]
-    if spacing := dataset.get("PixelSpacing"):
-        sizes.append((float(spacing[1]), float(spacing[0])))
-    return (
-        sizes[0] if sizes and min(sizes[0]) > 0 and np.allclose(sizes, sizes[0], rtol=0.01, atol=0) else None
-    )
-
-
 def grey_frames(
     dataset: Dataset, indices: Sequence[int] | None = None, *, colour: bool = False
 ) -> np.ndarray:
@@ -76,7 +60,8 @@ def grey_frames(
     try:
         if syntax in _ITK_SYNTAXES:
             # ITK applies the palette, inversion and rescaling itself.
-            decoded = sitk.GetArrayFromImage(sitk.ReadImage(str(dataset.filename), imageIO="GDCMImageIO"))
+            with path_for_itk(Path(str(dataset.filename))) as path:
+                decoded = sitk.GetArrayFromImage(sitk.ReadImage(path, imageIO="GDCMImageIO"))
             return _grey(decoded.reshape(*shape, -1), indices, colour)
         array = pixels.pixel_array(dataset, allow_excess_frames=False)
     except (RuntimeError, NotImplementedError):

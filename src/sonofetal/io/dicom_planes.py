@@ -1,7 +1,9 @@
 """Volumes made of positioned planes: Enhanced US Volume, and a folder of single slices."""
 
+import os
 import warnings
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +13,8 @@ from pydicom.dataset import Dataset
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag
 from sonofetal.geometry import transforms
-from sonofetal.io.dicom_parts import frame_count, grey_frames, has_creator, open_dicom, pixel_size_mm
+from sonofetal.io.dicom_parts import frame_count, grey_frames, has_creator, open_dicom
+from sonofetal.io.dicom_scale import pixel_size_mm, resized_flags
 from sonofetal.io.reading import Reading, ReadOptions, check_3d, check_size, is_dicom, read_start
 
 
@@ -37,12 +40,9 @@ def read_enhanced(dataset: Dataset, options: ReadOptions) -> Reading:
     grey = [n for n, kind in enumerate(kinds) if kind in (None, "TISSUE_INTENSITY")]
     if not grey:
         raise ScanError("it has no grey (tissue intensity) frames. Export the B-mode volume.")
-    times = [
-        value(n, "TemporalPositionSequence", "TemporalPositionTimeOffset")
-        or value(n, "FrameContentSequence", "TemporalPositionIndex")
-        or 0
-        for n in grey
-    ]
+    times = [value(n, "TemporalPositionSequence", "TemporalPositionTimeOffset") for n in grey]
+    if None in times:
+        times = [value(n, "FrameContentSequence", "TemporalPositionIndex") or 0 for n in grey]
     instants = sorted(set(times))
     instant = instants[options.frame_of(len(instants))]
     chosen = [n for n, time in zip(grey, times, strict=True) if time == instant]
@@ -86,12 +86,30 @@ def find_series(paths: Iterable[Path]) -> list[list[Path]]:
     return list(series.values())
 
 
+def series_in(folder: Path) -> list[list[Path]]:
+    """Each file is opened once for all the series in a folder, as long as the folder stays as it is."""
+    names = tuple(sorted(os.listdir(folder)))  # noqa: PTH208
+    return _series_among(folder.absolute(), names, folder.stat().st_mtime_ns)
+
+
+@lru_cache(maxsize=8)
+def _series_among(folder: Path, names: tuple[str, ...], changed_ns: int) -> list[list[Path]]:
+    return find_series(folder / name for name in names if not name.startswith("."))
+
+
+def series_of(member: Path) -> list[Path]:
+    """The slices of its series that lie beside it."""
+    path = member.absolute()
+    series = (paths for paths in series_in(path.parent) if any(one.name == path.name for one in paths))
+    return next(series, [path])
+
+
 def read_series(member: Path, options: ReadOptions) -> Reading:
     """The volume that a slice belongs to, from the files beside it."""
-    files = (
-        path for path in sorted(member.parent.iterdir()) if path == member or not path.name.startswith(".")
-    )
-    slices = [open_dicom(path) for path in next(paths for paths in find_series(files) if member in paths)]
+    slices = [open_dicom(path) for path in series_of(member)]
+    if len({one.get("SeriesInstanceUID") for one in slices}) > 1:
+        _series_among.cache_clear()  # Files may have been saved over since the folder was read.
+        slices = [open_dicom(path) for path in series_of(member)]
     sizes = (slices[0].Columns, slices[0].Rows, len(slices))
     check_size(sizes)
     check_3d(sizes)
@@ -102,6 +120,7 @@ def read_series(member: Path, options: ReadOptions) -> Reading:
     order, affine = _stack([_position(one) for one in slices], orientations, pixels)
     array = np.concatenate([grey_frames(slices[n]) for n in order]).T
     flags = [] if orientations[0] else [Flag("orientation_unknown")]
+    flags += resized_flags(slices[0])
     return Reading("DICOM slices", array, affine, "DICOM slice positions" if pixels[0] else None, flags=flags)
 
 

@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import re
 import zlib
 from collections.abc import Callable, Sequence
 from math import ceil
@@ -13,10 +11,8 @@ import numpy as np
 
 from sonofetal.geometry import Volume
 from sonofetal.io.atomic import write_text
-from sonofetal.io.reading import read_start
+from sonofetal.io.text_header import files_named_by
 
-DETACHED_HEADERS = (".mhd", ".nhdr")
-_DATA_FILE = re.compile(rb"(?im)^\s*(?:data ?file\s*:|ElementDataFile\s*=)\s*(.*?)\s*$")
 _SAMPLED_VOXELS = 500_000
 
 
@@ -51,12 +47,7 @@ def scan_files(path: Path, parts: Sequence[Path] = ()) -> list[Path]:
         return _files_in(path)
     if not path.is_file():
         return []
-    named = path.name.lower().endswith(DETACHED_HEADERS) and _DATA_FILE.search(read_start(path))
-    if not named or named[1].upper() == b"LOCAL":
-        return [path]
-    data = path.parent / os.fsdecode(named[1])
-    # Otherwise the header has a list or a pattern of files, or its data is missing.
-    return [path, data] if os.path.isfile(data) else [path, *_files_in(path.parent)]  # noqa: PTH113
+    return [path, *files_named_by(path)]
 
 
 def _files_in(folder: Path) -> list[Path]:

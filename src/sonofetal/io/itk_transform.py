@@ -8,13 +8,14 @@ import SimpleITK as sitk
 from sonofetal.errors import ScanError
 from sonofetal.geometry.transforms import RAS_TO_LPS, affine
 from sonofetal.io.atomic import write_text
+from sonofetal.io.itk_paths import path_for_itk
 from sonofetal.io.loadsave import reading_from
 
 
 def load_transform(path: Path) -> np.ndarray:
     """The inverse of `save_transform`, for any linear transform that ITK reads."""
-    with reading_from(path):
-        transform = sitk.ReadTransform(str(path))
+    with reading_from(path), path_for_itk(path) as readable:
+        transform = sitk.ReadTransform(readable)
         if not transform.IsLinear() or transform.GetDimension() != 3:
             raise ScanError("it is not a linear transform in 3D. Save a rigid one.")
         origin, *ends = (np.array(transform.TransformPoint(point)) for point in np.eye(4, 3, -1).tolist())

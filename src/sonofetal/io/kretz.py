@@ -23,6 +23,8 @@ MAGIC = b"KRETZFILE 1.0"
 MAX_RECORDS = 100_000
 _GREY, _POWER = 0x000, 0x200
 """Added to an element number to choose its channel."""
+_MAX_ANGLE_RAD = np.radians(135)
+"""From the middle. Vaginal probes have fans of over 180 degrees."""
 _END = (0xFFFF, 0xFFFF)
 
 
@@ -34,7 +36,7 @@ class _Records:
         end, position = stream.seek(0, SEEK_END), 16
         for _ in range(MAX_RECORDS):
             stream.seek(position)
-            if position == end:
+            if end - position <= 1:  # DICOM pads a value to an even length.
                 return
             if position + 8 > end:
                 raise truncated()
@@ -147,6 +149,12 @@ def _native(records: _Records, options: ReadOptions) -> Reading:
     grid = sweep.grid(options.kretz_voxel_mm)
     reading.array, reading.field_of_view = sweep.scan_convert(samples, grid)
     reading.affine, reading.spacing_source = grid.affine, "Kretz beam geometry"
+    beam_deg, plane_deg = (np.degrees(np.ptp(angles)) for angles in (sweep.beam_rad, sweep.plane_rad))
+    reading.sampling = (
+        f"{sweep.depth_samples} samples of {sweep.step_mm:.4g} mm, "
+        f"{len(sweep.beam_rad)} beams over {beam_deg:.0f} deg, "
+        f"{len(sweep.plane_rad)} planes over {plane_deg:.0f} deg"
+    )
     reading.resampled, reading.beam_direction = True, np.array([0.0, 0, 1])
     if _has_power(records, reading.frames):
         sweep, samples = _sweep(records, _POWER, _samples(records, _POWER, options, reading.kind).array)
@@ -166,7 +174,7 @@ def _sweep(records: _Records, channel: int, samples: np.ndarray) -> tuple["Sweep
             angles, samples = angles[::-1], np.flip(samples, axis)
         if (
             not (1e-9 < np.diff(angles).min() <= np.diff(angles).max() < 0.25)
-            or np.abs(angles).max() >= np.pi / 2
+            or np.abs(angles).max() >= _MAX_ANGLE_RAD
         ):
             raise _damaged("an angle table is out of order or out of range")
         tables.append(angles)
@@ -174,7 +182,10 @@ def _sweep(records: _Records, channel: int, samples: np.ndarray) -> tuple["Sweep
     first, axis_z = step * records.number(0xC200, channel + 1), -step * records.number(0xC200, channel + 2)
     reach = first + step * samples.shape[2]
     if not (
-        step > 1e-3 and first >= 0 and 5 < reach < 500 and -300 < axis_z <= first * np.cos(tables[1]).min()
+        step > 1e-3
+        and first >= 0
+        and 5 < reach < 500
+        and -300 < axis_z <= first * max(np.cos(tables[1]).min(), 0)
     ):
         raise _damaged("its beams have a geometry that no curved probe has")
     return Sweep(first, step, samples.shape[2], tables[1], tables[0], axis_z), np.ascontiguousarray(samples)

@@ -79,6 +79,7 @@ def labels_on(grid: Grid, labels: Segmentation) -> LabelMap:
 
 
 def _place(mask: Volume, grid: Grid) -> Volume:
+    mask = mask.moved(grid.from_frame_of(mask.grid))
     if mask.grid.matches(grid):
         return Volume(mask.array, grid)
     placed = resample_labels(mask, grid)

@@ -12,15 +12,16 @@ import numpy as np
 
 from sonofetal.errors import GeometryError, ScanError, UsageError, bug, own_frames
 from sonofetal.flags import Flag
-from sonofetal.geometry import Grid, Volume
+from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.io import metaimage, nifti, nrrd_file
 from sonofetal.io.atomic import replacing
-from sonofetal.io.dicom_planes import find_series
+from sonofetal.io.dicom_planes import series_in
 from sonofetal.io.reading import (
     KRETZ_VOXEL_MM,
     Reading,
     ReadOptions,
     Spacing,
+    check_3d,
     read_start,
     truncated,
 )
@@ -98,7 +99,7 @@ def read_scan(path: Path, options: ReadOptions) -> Volume:
 
 def read_file(path: Path, options: ReadOptions) -> Reading:
     if path.is_dir():
-        series = find_series(sorted(child for child in path.iterdir() if not child.name.startswith(".")))
+        series = series_in(path)
         if len(series) != 1:
             raise ScanError(
                 f"this folder holds {len(series)} series of DICOM slices, not one. Give one of its files."
@@ -107,7 +108,9 @@ def read_file(path: Path, options: ReadOptions) -> Reading:
     if path.exists() and not path.is_file():
         raise ScanError("it is not an ordinary file. Give the scan's file.")
     start = read_start(path)
-    return reader_for(path, start)(path, start, options)
+    reading = reader_for(path, start)(path, start, options)
+    check_3d(reading.array.shape)
+    return reading
 
 
 @contextmanager
@@ -164,7 +167,7 @@ def to_volume(reading: Reading, options: ReadOptions) -> Volume:
         code = f"frame_{options.frame or 0}_of_{reading.frames}"
         reason = f"it holds {reading.frames} volumes, and the first was taken; choose with `frame=`"
         reading.flags.append(Flag(code, reason, needs_review=options.frame is None))
-    grid = Grid(reading.array.shape, reading.affine)
+    grid = Grid(reading.array.shape, reading.affine, other_affine=reading.other_affine)
     return Volume(
         reading.array.astype(reading.array.dtype.newbyteorder("="), copy=False),
         grid,
@@ -178,7 +181,7 @@ def to_volume(reading: Reading, options: ReadOptions) -> Volume:
 
 def _settle_spacing(reading: Reading, options: ReadOptions) -> None:
     """Give the reading the user's voxel size or the header's, and never a guess."""
-    affine = reading.affine.copy()
+    affine = reading.affine
     steps = np.linalg.norm(affine[:3, :3], axis=0)
     stated = reading.spacing_source is not None and steps.all()
     placeholder = np.allclose(steps, 1, rtol=0, atol=1e-6)
@@ -189,8 +192,9 @@ def _settle_spacing(reading: Reading, options: ReadOptions) -> None:
         if trusted and not np.allclose(steps, options.spacing_mm, rtol=0.01, atol=0):
             reason = f"`spacing_mm=` replaced the {steps.round(4).tolist()} mm that the header states"
             reading.flags.append(Flag.review("spacing_overridden", reason))
-        affine[:3, :3] = (affine[:3, :3] / steps if steps.all() else np.eye(3)) * options.spacing_mm
-        reading.affine = affine
+        reading.affine = _with_spacing(affine, options.spacing_mm)
+        if reading.other_affine is not None:
+            reading.other_affine = _with_spacing(reading.other_affine, options.spacing_mm)
         reading.spacing_source = "user"
     elif not stated:
         raise ScanError(
@@ -202,3 +206,9 @@ def _settle_spacing(reading: Reading, options: ReadOptions) -> None:
         bare = np.allclose(np.abs(affine), np.eye(4))
         reason = "voxels of exactly 1 mm may be a converter's default; confirm them with `spacing_mm=1`"
         reading.flags.append(Flag("spacing_exactly_1mm", reason, needs_review=bare))
+
+
+def _with_spacing(affine: np.ndarray, spacing_mm: Spacing) -> np.ndarray:
+    steps = np.linalg.norm(affine[:3, :3], axis=0)
+    directions = affine[:3, :3] / steps if steps.all() else np.eye(3)
+    return transforms.affine(directions * spacing_mm, affine[:3, 3])

@@ -13,9 +13,8 @@ from sonofetal.errors import ScanError
 from sonofetal.flags import Flag
 from sonofetal.geometry import Volume
 from sonofetal.geometry.transforms import RAS_TO_LPS
-from sonofetal.io.reading import Reading, ReadOptions, check_3d, check_size, in_colour, truncated
+from sonofetal.io.reading import GZIP_MAGIC, Reading, ReadOptions, check_size, in_colour, truncated
 
-GZIP_MAGIC = b"\x1f\x8b"
 _PIECE = 1 << 18
 _MM_PER_UNIT = {1: 1000.0, 2: 1.0, 3: 0.001}
 
@@ -48,7 +47,7 @@ def read(path: Path, start: bytes, options: ReadOptions) -> Reading:
         header = header_type(stream.read(header_type.sizeof_hdr), check=False)
         shape, dtype = header.get_data_shape(), header.get_data_dtype()
         check_size(shape)
-        check_3d(shape)
+        shape = (*shape, 1, 1)[: max(len(shape), 3)]
         if dtype.kind not in "uif" or prod(shape[4:]) > 1:
             raise in_colour()
         frames, length = prod(shape[3:]), prod(shape[:3]) * dtype.itemsize
@@ -75,40 +74,59 @@ def read(path: Path, start: bytes, options: ReadOptions) -> Reading:
 
 
 def _place(reading: Reading, header: nib.Nifti1Header) -> None:
+    """As ITK does, so that results overlay the scan in Slicer and ITK-SNAP."""
+    is_used = np.array(reading.array.shape) > 1
     pixdim = np.abs(header["pixdim"][1:4].astype(float))
-    has_pixdim = bool(np.isfinite(pixdim).all() and (pixdim > 0).all())
-    header["pixdim"][:4] = (-1 if header["pixdim"][0] < 0 else 1, *(pixdim if has_pixdim else (1, 1, 1)))
-    if header["sform_code"] > 0:
-        reading.affine, reading.spacing_source = header.get_sform(), "NIfTI sform"
-        steps = np.linalg.norm(reading.affine[:3, :3], axis=0)
-        if has_pixdim and not np.allclose(steps, pixdim, rtol=0.01, atol=0):
-            reading.flags.append(
-                Flag.review(
-                    "spacing_conflict",
-                    f"the header gives two voxel sizes (sform {steps.round(4).tolist()}, which was used, and "
-                    f"pixdim {pixdim.round(4).tolist()}); settle it with `spacing_mm=`",
-                )
-            )
-    elif header["qform_code"] > 0:
-        reading.affine, reading.spacing_source = header.get_qform(), "NIfTI qform" if has_pixdim else None
+    is_valid = np.isfinite(pixdim) & (pixdim > 0)
+    has_pixdim = bool(is_valid[is_used].all())
+    header["pixdim"][:4] = (-1 if header["pixdim"][0] < 0 else 1, *np.where(is_valid, pixdim, 1))
+    sform = header.get_sform() if header["sform_code"] > 0 else None
+    if header["qform_code"] > 0 and (sform is None or (has_pixdim and _prefers_qform(header, sform))):
+        reading.affine = header.get_qform()
+        reading.spacing_source = "NIfTI qform" if has_pixdim else None
+        reading.other_affine = sform
+    elif sform is not None:
+        reading.affine = sform
+        reading.spacing_source = "NIfTI sform"
     else:
-        # Placed as ITK places it, so that results overlay the scan in Slicer and ITK-SNAP.
         reading.affine = RAS_TO_LPS @ np.diag([*header["pixdim"][1:4], 1.0])
-        reading.spacing_source = "NIfTI pixdim" if has_pixdim and (pixdim != 1).any() else None
+        reading.spacing_source = "NIfTI pixdim" if has_pixdim and (pixdim[is_used] != 1).any() else None
         reading.flags.append(Flag("orientation_unknown"))
+    steps = pixdim if sform is None else np.linalg.norm(sform[:3, :3], axis=0)
+    if has_pixdim and not np.allclose(steps[is_used], pixdim[is_used], rtol=0.01, atol=0):
+        reason = (
+            f"the header gives two voxel sizes (sform {steps.round(4).tolist()} and pixdim "
+            f"{pixdim.round(4).tolist()}), and the {reading.spacing_source} was used; "
+            "settle it with `spacing_mm=`"
+        )
+        reading.flags.append(Flag.review("spacing_conflict", reason))
     unit = int(header["xyzt_units"]) % 8
     if unit not in (0, *_MM_PER_UNIT):
         raise ScanError("its header has an unknown unit of length. Save it again in millimetres.")
-    reading.affine[:3] *= _MM_PER_UNIT.get(unit, 1.0)
+    for affine in (reading.affine, reading.other_affine):
+        if affine is not None:
+            affine[:3] *= _MM_PER_UNIT.get(unit, 1.0)
+
+
+def _prefers_qform(header: nib.Nifti1Header, sform: np.ndarray) -> bool:
+    """An sform that differs from the qform is the scanner's only with code 1, and without shear."""
+    if header["sform_code"] == 1 and _is_square(sform):
+        return False
+    qform = header.get_qform()
+    return not np.allclose(sform, qform, rtol=0, atol=1e-3 * np.abs(qform[:3, :3]).max())
+
+
+def _is_square(affine: np.ndarray) -> bool:
+    products = affine[:3, :3].T @ affine[:3, :3]
+    lengths = np.sqrt(np.diag(products))
+    return bool(lengths.all() and np.allclose(products / np.outer(lengths, lengths), np.eye(3), atol=1e-4))
 
 
 def write(volume: Volume, path: Path, description: str = "") -> None:
     image = nib.Nifti1Image(volume.array, volume.grid.affine, dtype=volume.array.dtype)
     image.set_sform(volume.grid.affine, "scanner")
     # A qform cannot hold shear, and one that disagreed with the sform would mislead other programs.
-    directions = volume.grid.affine[:3, :3] / volume.grid.spacing_mm
-    square = np.allclose(directions.T @ directions, np.eye(3), atol=1e-4)
-    image.set_qform(volume.grid.affine, "scanner" if square else "unknown")
+    image.set_qform(volume.grid.affine, "scanner" if _is_square(volume.grid.affine) else "unknown")
     image.header.set_xyzt_units("mm")
     image.header["descrip"] = description
     with path.open("wb") as file:

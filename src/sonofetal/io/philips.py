@@ -9,7 +9,8 @@ from pydicom.dataset import Dataset
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag
 from sonofetal.geometry.transforms import RAS_TO_LPS
-from sonofetal.io.dicom_parts import CENTIMETRES, frame_count, grey_frames, has_creator, private
+from sonofetal.io.dicom_parts import frame_count, grey_frames, has_creator, private
+from sonofetal.io.dicom_scale import CENTIMETRES
 from sonofetal.io.reading import Reading, ReadOptions, check_3d, check_size, truncated
 
 _GEOMETRY, _RAW_VOXELS, _NATIVE = (f"Philips US Imaging DD {n:03d}" for n in (36, 33, 45))
@@ -71,7 +72,11 @@ def _qlab(dataset: Dataset, options: ReadOptions) -> Reading:
     steps = [dataset.get("PhysicalDeltaX") or 0, dataset.get("PhysicalDeltaY") or 0]
     steps.append(_scalar(private(dataset, *_QLAB, 0x03), "<f8"))
     spacing = [10 * step * (unit == CENTIMETRES) for step, unit in zip(steps, units, strict=True)]
-    return _reading("Philips QLAB", array.T.copy("K"), spacing, frames)
+    reading = _reading("Philips QLAB", array.T.copy("K"), spacing, frames)
+    # SlicerHeart sets only the spacing, so its axes are RAS, where ITK's are LPS.
+    reading.other_affine = reading.affine
+    reading.affine = RAS_TO_LPS @ reading.affine
+    return reading
 
 
 def _reading(kind: str, array: np.ndarray, spacing: list[float], frames: int = 1) -> Reading:

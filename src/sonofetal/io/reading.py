@@ -13,7 +13,14 @@ from sonofetal.flags import Flag
 
 MAX_VOXELS = 1_000_000_000
 KRETZ_VOXEL_MM = 0.5
+GZIP_MAGIC = b"\x1f\x8b"
 Spacing = float | Sequence[float]
+_MM_PER_UNIT = {"": 1.0, "mm": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001, "μm": 0.001, "micron": 0.001}
+_MM_PER_UNIT |= {
+    f"{prefix}met{end}": mm
+    for end in ("er", "re")
+    for prefix, mm in (("micro", 0.001), ("milli", 1), ("centi", 10), ("", 1000))
+}
 
 
 @dataclass(frozen=True)
@@ -79,6 +86,10 @@ class Reading:
     field_of_view: np.ndarray | None = None
     power: np.ndarray | None = None
     beam_direction: np.ndarray | None = None
+    other_affine: np.ndarray | None = None
+    """As in `Grid`."""
+    sampling: str = ""
+    """The probe's own, where the grid is ours."""
 
 
 def read_start(path: Path) -> bytes:
@@ -107,6 +118,22 @@ def check_3d(shape: Sequence[int]) -> None:
     if len(shape) < 3 or min(shape[:3]) < 2:
         shown = "x".join(str(n) for n in shape)
         raise ScanError(f"it is a 2D image ({shown}), not a volume. Export the 3D scan instead.")
+
+
+def millimetres(unit: str) -> float:
+    """In a header's unit of length."""
+    name = unit.casefold().removesuffix("s")
+    if name not in _MM_PER_UNIT:
+        raise ScanError("its header has a unit of length other than mm, cm, m or um. Save it again in mm.")
+    return _MM_PER_UNIT[name]
+
+
+def in_frames(count: int) -> ScanError:
+    return ScanError(
+        f"it holds {count} 2D frames of a movie or a freehand sweep, not a volume. "
+        "Reconstruct the volume first, or export the 3D scan.",
+        "2D frames",
+    )
 
 
 def truncated() -> ScanError:

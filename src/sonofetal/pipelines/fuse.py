@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from sonofetal.datasets.label_check import check_all
+from sonofetal.datasets.label_check import check_all, check_label
 from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.flags import Flag
@@ -14,6 +14,7 @@ from sonofetal.fusion.atlas import Atlas
 from sonofetal.fusion.multi_atlas import fuse
 from sonofetal.fusion.settings import FusionSettings
 from sonofetal.geometry import Volume
+from sonofetal.geometry.prepare import MIN_VOXELS, prepare
 from sonofetal.io.labels import labels_on, structure_on
 from sonofetal.io.loadsave import naming
 from sonofetal.labels import LabelMap, on_common_values
@@ -32,9 +33,11 @@ class AtlasSet:
     scans: Sequence[ScanRef] = field(compare=False)
     stamp: str
     segment: str | None
+    is_checked: bool = field(default=False, compare=False)
+    """The labels are known to fit their scans, so a worker need not check them again."""
 
 
-def read_atlases(scans: Sequence[ScanRef], segment: str | None) -> list[Atlas]:
+def read_atlases(scans: Sequence[ScanRef], segment: str | None, *, is_checked: bool = False) -> list[Atlas]:
     """With one value for each name. Raises one error that lists every label that cannot be used."""
 
     def read(scan: ScanRef) -> tuple[Atlas, LabelMap]:
@@ -45,6 +48,8 @@ def read_atlases(scans: Sequence[ScanRef], segment: str | None) -> list[Atlas]:
         file = scan.read_label(image.grid)
         with naming(scan.label):
             labels = structure_on(image.grid, file, segment) if segment else labels_on(image.grid, file)
+            if not is_checked and labels.volume.array.any() and min(image.grid.shape) >= MIN_VOXELS:
+                check_label(prepare(image), labels.mask())
         return Atlas(scan.case, image, labels.volume), labels
 
     read_pairs = check_all(scans, read, silent)
@@ -63,7 +68,7 @@ def read_atlases(scans: Sequence[ScanRef], segment: str | None) -> list[Atlas]:
 @lru_cache(maxsize=1)
 def atlases_of(source: AtlasSet) -> list[Atlas]:
     """Once a process, for as long as the files do not change."""
-    return read_atlases(source.scans, source.segment)
+    return read_atlases(source.scans, source.segment, is_checked=source.is_checked)
 
 
 def predict(source: AtlasSet, settings: FusionSettings, ref: ScanRef, scan: Volume) -> Findings:

@@ -9,7 +9,8 @@ from sonofetal.flags import without
 from sonofetal.geometry import Volume
 from sonofetal.head import checks
 from sonofetal.head.measure import measure_calipers
-from sonofetal.head.predict import predict_head
+from sonofetal.head.panels import ACROSS_SCALES, at_scale_of
+from sonofetal.head.predict import predict_picture
 from sonofetal.io.atomic import write_files
 from sonofetal.io.image import read_image
 from sonofetal.report.head import draw_head
@@ -26,15 +27,17 @@ def read(ref: ScanRef) -> Volume:
 
 def predict(ref: ScanRef, image: Volume) -> Findings:
     """The calipers lie along the ellipse's axes, so they are all of it."""
-    head = predict_head(image)
-    calipers_px = head.calipers_mm / image.grid.spacing_mm[:2]
-    return Findings(calipers=calipers_px, reported={"confidence": head.confidence}, flags=head.raised_flags)
+    head = predict_picture(image)
+    return Findings(
+        calipers=head.calipers_px, reported={"confidence": head.confidence}, flags=head.raised_flags
+    )
 
 
 def measure(image: Volume, findings: Findings, given: Mapping[str, float]) -> Measured:
     assert findings.calipers is not None
+    image = at_scale_of(image, findings.calipers)
     head = measure_calipers(image, findings.calipers * image.grid.spacing_mm[:2])
-    flags = without(findings.flags, *checks.SKULL_FLAGS)
+    flags = without(findings.flags, *checks.SKULL_FLAGS, ACROSS_SCALES)
     reported = findings.reported
     if "calipers" in findings.supplied:
         flags = without(flags, *checks.MODEL_FLAGS)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-import numba
 import numpy as np
 
+from sonofetal.compiling import compiled
 from sonofetal.io.atomic import replacing
 
 TREES, DEPTH = 50, 6
@@ -51,7 +51,7 @@ def features(maps: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
     return asked, np.stack([*values, low, values.mean(axis=0), high, values.std(axis=0), high - low], axis=1)
 
 
-@numba.njit(cache=True, nogil=True, boundscheck=True)
+@compiled(boundscheck=True)
 def _descend(
     rows: np.ndarray,
     feature: np.ndarray,

@@ -10,7 +10,9 @@ import numba
 import numpy as np
 from numba import float32, int32, uint64
 
-kernel = numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+from sonofetal.compiling import compiled
+
+kernel = compiled(fastmath=True, error_model="numpy")
 """Compiles a single-threaded function, and keeps it on disk."""
 
 helper: Any = numba.njit(fastmath=True, error_model="numpy", forceinline=True)

@@ -117,7 +117,7 @@ def _worked_through(job: Job, task: Task, folder: Path) -> Draft:
         findings = prediction.findings
         adoption = Adoption()
         if task.earlier is not None:
-            earlier = _with_known_frame(job, task, task.earlier)
+            earlier = _with_known_frame(job, task, task.earlier, scan)
             findings, adoption = lay_over(findings, scan, now, task.folder, earlier, task.edits)
         provenance = _provenance(job, task, now).model_copy(
             update={"prediction": prediction.record, "corrections": adoption.records}
@@ -188,16 +188,20 @@ def _predicted(job: Job, task: Task, scan: Volume, now: ScanRecord) -> _Predicti
     return _Prediction(Findings(), PredictionRecord(settings=dict(job.settings), refusal=refusal))
 
 
-def _with_known_frame(job: Job, task: Task, earlier: Result) -> Result:
+def _with_known_frame(job: Job, task: Task, earlier: Result, scan: Volume) -> Result:
     """A result of format 1 does not say which grid its corrections were made on, but its options do."""
     then = earlier.provenance.scan
-    if then.voxel_digest or earlier.status == "refused" or then.options == task.scan.reading:
+    if then.voxel_digest or earlier.status == "refused":
         return earlier
     as_then = replace(task, scan=replace(task.scan, reading=then.options))
     try:
-        return earlier.with_provenance(scan=_scan_record(as_then, job.pipeline.read(as_then.scan)))
+        scan = scan if then.options == task.scan.reading else job.pipeline.read(as_then.scan)
     except ScanError:
         return earlier
+    record = _scan_record(as_then, scan)
+    if scan.grid.other_affine is not None:  # That is where format 1 placed such files.
+        record = record.model_copy(update={"affine": scan.grid.other_affine.tolist()})
+    return earlier.with_provenance(scan=record)
 
 
 def _measured_into(
@@ -221,7 +225,8 @@ def _measured_into(
         fields |= segment_values(measured.labels)
     fields |= {name: value for name, value in measured.reported.items() if name not in fields}
     fields |= job.pipeline.write(measured, findings, provenance.options, folder)
-    steps = scan.grid.spacing_mm[:2] if scan.grid.shape[2] == 1 else scan.grid.spacing_mm
+    grid = measured.scan.grid
+    steps = grid.spacing_mm[:2] if grid.shape[2] == 1 else grid.spacing_mm
     return fields | {"spacing_mm": steps.round(6).tolist(), "spacing_source": scan.spacing_source}
 
 

@@ -110,7 +110,7 @@ def _from_workbook(path: Path, is_key: Callable[[str], bool]) -> Sheet | None:
 
 
 def _lists_names(sheet: Sheet, is_key: Callable[[str], bool]) -> bool:
-    """Whether its keys look like the names of files or cases, unlike those of a sheet that explains the columns."""
+    """Whether its keys look like names of files or cases. A sheet that explains the columns has words."""
     column = next(number for number, heading in enumerate(sheet.header) if is_key(heading))
     names = sum(bool(re.search(r"\d|\.\w", cells[column])) for _, cells in sheet.records)
     return 2 * names > len(sheet.records)

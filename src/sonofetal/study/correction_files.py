@@ -64,9 +64,7 @@ def _shares_voxels(label: Grid, drawn_on: Grid, scan: Grid) -> bool:
     """Whether the label's voxels are the scan's, in any order of the axes and however it is cropped."""
     if label.shape == drawn_on.shape != scan.shape:
         return True  # It was drawn when a Kretz file was converted at another voxel size.
-    index = scan.to_index(label.to_world(np.eye(4, 3, -1) * np.array(label.shape)))
-    steps = np.abs(index[1:] - index[0]).sum(axis=1) / label.shape
-    return bool(np.allclose(index, index.round(), atol=0.05) and np.allclose(steps, 1, atol=0.01))
+    return scan.shares_lattice(label.moved(scan.from_frame_of(label)))
 
 
 def read_fields(path: Path) -> dict[str, Any]:

@@ -71,7 +71,10 @@ def stored_prediction(folder: Path, result: Result, grid: Grid | None = None) ->
     if path := predicted_mask_file(folder, result):
         stored = read_segmentation(path)
         if grid is not None and not stored.grid.matches(grid):
-            raise ScanError("it is not the scan that this result was made from, or is read in another way.")
+            raise ScanError(
+                "it is not the scan that this result was made from, or is read in another way. "
+                f"Run `sonofetal {result.command}` on it again."
+            )
         labels = LabelMap.of_names(labels_on(grid or stored.grid, stored).volume, record.segments)
     return Findings(
         labels,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.io.atomic import write_bytes, write_text
-from sonofetal.io.dicom_planes import find_series
+from sonofetal.io.dicom_planes import series_of
 from sonofetal.io.digests import DigestCache, digest_of, scan_files, sha256
 from sonofetal.io.label_names import description_beside
 from sonofetal.io.names import OWN_FOLDER, RESULT_FILE
@@ -94,8 +94,7 @@ class Sources:
         )
         if not provenance.scan.is_series or not place.is_file():
             return scan
-        series = find_series(sorted(path for path in place.parent.iterdir() if not path.name.startswith(".")))
-        return replace(scan, parts=next((tuple(members) for members in series if place in members), ()))
+        return replace(scan, parts=tuple(series_of(place)))
 
     def row_of(self, result: Result) -> Row | None:
         provenance = result.provenance
