@@ -8,7 +8,7 @@ demo: .venv/plain-installed
 
 # The tests' networks are tiny, so further threads only wait for each other.
 test: .venv/dev-installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 check: .venv/dev-installed
 	$(BIN)/ruff check .

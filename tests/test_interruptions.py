@@ -70,6 +70,21 @@ def test_killed_and_run_again_with_two_workers(study):
     assert before.items() <= finished(study / "killed").items()
 
 
+@pytest.mark.parametrize(("count", "done"), [(1, 2), (2, 2), (2, 0)], ids=["one", "two", "two, starting"])
+def test_ctrl_c_gets_one_message(study, count, done):
+    folder = study / f"stopped-{count}-{done}"
+    arguments = command(study, folder.name, "--workers", count)
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True, start_new_session=True) as process:
+        wait_for(lambda: (folder / ".sonofetal/scans.json").exists() and len(finished(folder)) >= done)
+        time.sleep(0.05 if done else 0.3)
+        os.killpg(process.pid, signal.SIGINT)
+        printed = [line for line in process.stderr if not line.startswith("head: ")]
+    assert process.returncode == 130
+    assert printed == ["Stopped. Finished work is kept; repeat the command to go on.\n"]
+    sonofetal.run_head(study / "in", folder, pixel_size=PIXEL_MM)
+    assert contents(folder) == contents(study / "undisturbed")
+
+
 def test_stopped_at_every_rename_while_replacing_a_result(study, monkeypatch):
     image, whole, rename = study / "in/0.png", study / "whole", Path.replace
     sonofetal.run_head(image, whole, pixel_size=PIXEL_MM)
@@ -128,7 +143,7 @@ def test_a_scan_that_kills_its_worker_costs_one_row(tmp_path, oblique):
 
 @pytest.fixture
 def cluster(tmp_path):
-    """A scheduler and two workers on loopback; gives its address and the workers."""
+    """A scheduler and two workers on loopback; gives the address and those three."""
     import distributed
 
     dask, record = shutil.which("dask", path=Path(sys.executable).parent), tmp_path / "scheduler.json"
@@ -150,7 +165,7 @@ def cluster(tmp_path):
         with distributed.Client(scheduler_file=record, set_as_default=False, timeout=120) as client:
             client.wait_for_workers(2, 120)
             address = client.scheduler.address
-        yield address, processes[1:]
+        yield address, *processes
     finally:
         for process in processes:
             process.kill()
@@ -158,7 +173,7 @@ def cluster(tmp_path):
 
 
 def test_dask_gives_the_same_files_when_a_worker_is_killed_midway(study, cluster):
-    address, (victim, _) = cluster
+    address, _, victim, _ = cluster
 
     def kill_one(stage, share, remark):
         if share > 0.3:
@@ -169,6 +184,18 @@ def test_dask_gives_the_same_files_when_a_worker_is_killed_midway(study, cluster
     )
     assert victim.wait() == -signal.SIGKILL
     assert contents(study / "dask") == contents(study / "undisturbed")
+
+
+def test_a_scheduler_that_dies_midway_gets_one_message(study, cluster):
+    address, scheduler, *_ = cluster
+    arguments = command(study, "orphaned", "--scheduler", address)
+    with subprocess.Popen(arguments, stderr=subprocess.PIPE, text=True) as process:
+        wait_for(lambda: finished(study / "orphaned"))
+        scheduler.kill()
+        printed = [line for line in process.stderr if not line.startswith("head: ")]
+    assert process.returncode == 2
+    assert len(printed) == 1, "".join(printed)
+    assert "no Dask scheduler answers" in printed[0]
 
 
 def test_a_scheduler_that_is_not_there_is_named(study, monkeypatch):

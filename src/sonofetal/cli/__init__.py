@@ -2,6 +2,9 @@
 
 import atexit
 import gc
+import io
+import logging
+import os
 import sys
 from typing import Annotated
 
@@ -72,12 +75,24 @@ def main() -> None:
     # would take a third of the start-up. Arrays are freed by their reference counts all the same.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):  # A Windows code page lacks most letters.
+            stream.reconfigure(errors="backslashreplace")
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)  # It copes with a read-only home, at length.
     try:
         app(prog_name="sonofetal")
     except SonofetalError as error:
         say(f"Error: {for_command_line(str(error))}", error=True)
         sys.exit(2)
     except OSError as error:
-        cause = f"{error.filename or 'the output'}: {error.strerror or error}"
-        say(f"Error: {cause}. Check the folder's permissions and free space, then run again.", error=True)
+        say(f"Error: {_explained(error)}", error=True)
         sys.exit(2)
+
+
+def _explained(error: OSError) -> str:
+    path = error.filename2 or error.filename
+    remedy = "Check the folder's permissions and free space"
+    # That is all that Windows says of a file that another program has open.
+    if isinstance(error, PermissionError) and path and os.path.exists(path):  # noqa: PTH110
+        remedy = "If it is open in Excel or another program, close it. Otherwise check its permissions"
+    return f"{path or 'the output'}: {error.strerror or error}. {remedy}, then run again."

@@ -71,6 +71,8 @@ def progress_bars() -> Iterator[Progress]:
     """A bar for each stage on a terminal; in a log, a line for each tenth. Notices are shown meanwhile."""
     from rich import console, progress
 
+    from sonofetal.runner.workers import outliving_scans
+
     terminal = console.Console(stderr=True)
     stages = {}
     tenths: dict[str, int] = {}
@@ -85,8 +87,12 @@ def progress_bars() -> Iterator[Progress]:
             tenths[stage] = int(10 * share)
             say(f"{stage}: {share:.0%} {remark}".rstrip(), error=True)
 
-    with _showing_notices(), bars:
-        yield update
+    try:
+        with _showing_notices(), bars, outliving_scans():
+            yield update
+    except KeyboardInterrupt:
+        say("Stopped. Finished work is kept; repeat the command to go on.", error=True)
+        raise typer.Exit(130) from None
 
 
 def announce_compiling() -> None:

@@ -1,5 +1,6 @@
 """An output folder while a command writes into it: the one home of locking, resuming and ownership."""
 
+import errno
 import hashlib
 import json
 import shutil
@@ -7,12 +8,14 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import AcquireReturnProxy, FileLock, SoftFileLock, Timeout
 
 from sonofetal.errors import UsageError
 from sonofetal.io.atomic import PARTIAL, replacing, write_json
 from sonofetal.io.digests import sha256
 from sonofetal.io.names import OWN_FOLDER
+
+_NO_LOCKS = (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP, errno.ENOTSUP, errno.EINVAL)
 
 
 class WorkFolder:
@@ -29,17 +32,27 @@ class WorkFolder:
     def locked(self, part: str | None = None) -> Iterator["WorkFolder"]:
         """Keep other commands out of the folder, or out of one `part` of a job that several share."""
         self.own.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.own / ("lock" if part is None else f"{part}.lock")).acquire(timeout=1)
-        except Timeout:
-            raise UsageError(
-                f"{self.path}: another command is writing here. Wait for it, or choose another folder."
-            ) from None
+        lock = self._acquire(self.own / ("lock" if part is None else f"{part}.lock"))
         with lock:
             if part is None:
                 for leftover in (*self.path.glob(f"{PARTIAL}*"), *self.own.glob(f"{PARTIAL}*")):
                     leftover.unlink()
             yield self
+
+    def _acquire(self, path: Path) -> AcquireReturnProxy:
+        """The system's lock; or, on a file system that has none, a file that stands for one."""
+        marker = path.with_name(f"{path.name}-held")
+        remedy = "Wait for it, or choose another folder."
+        try:
+            try:
+                return FileLock(path, fallback_to_soft=False).acquire(timeout=1)
+            except OSError as error:
+                if error.errno not in _NO_LOCKS:
+                    raise
+            remedy = f"Wait for it; or, if it was killed on another machine, delete {marker}."
+            return SoftFileLock(marker).acquire(timeout=1)
+        except Timeout:
+            raise UsageError(f"{self.path}: another command is writing here. {remedy}") from None
 
     def resumes(self, record: str, options: Mapping[str, object], defaults: Mapping[str, object]) -> bool:
         """Whether the file `record` says that work was begun here with these options.

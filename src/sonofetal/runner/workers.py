@@ -1,13 +1,20 @@
 """Run calls side by side, in this machine's processes or on a Dask cluster."""
 
+import logging
+import multiprocessing
 import os
+import signal
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import partial
 from math import ceil
+from multiprocessing import resource_tracker
 from typing import Any, NoReturn, TypeVar
 
 from sonofetal.errors import UsageError
@@ -18,6 +25,23 @@ _CALLS_A_WORKER = 6
 """By default a worker is started only for this many calls, since starting it costs about as much."""
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _CONNECT_SECONDS = 15
+
+
+_OUTLIVES_SCANS = ContextVar("outlives_scans", default=False)
+
+
+@contextmanager
+def outliving_scans() -> Iterator[None]:
+    """Within it, even a single worker is a process of its own, so a scan that kills it costs only a row.
+
+    It is for the command line. In a user's program a fork is not safe, and a new process would lose the
+    models that earlier calls have loaded.
+    """
+    token = _OUTLIVES_SCANS.set(True)
+    try:
+        yield
+    finally:
+        _OUTLIVES_SCANS.reset(token)
 
 
 def _give_up(*call: object) -> NoReturn:
@@ -39,43 +63,56 @@ def in_parallel(
         raise UsageError(f"`workers=` must be 1 or more; got {workers}")
     if scheduler and calls:
         return _on_cluster(function, calls, scheduler, instead)
-    if min(workers or ceil(len(calls) / _CALLS_A_WORKER), len(calls)) <= 1:
+    is_alone = min(workers or ceil(len(calls) / _CALLS_A_WORKER), len(calls)) <= 1
+    if not calls or (is_alone and (instead is _give_up or not _OUTLIVES_SCANS.get())):
         return (function(*call) for call in calls)
-    return _in_processes(function, deque(calls), workers, instead)
+    return _in_processes(function, deque(calls), workers, instead, forks=is_alone and sys.platform == "linux")
 
 
 def _in_processes(
-    function: Callable[..., T], waiting: deque[Call], workers: int | None, instead: Callable[..., T]
+    function: Callable[..., T],
+    waiting: deque[Call],
+    workers: int | None,
+    instead: Callable[..., T],
+    *,
+    forks: bool,
 ) -> Iterator[T]:
+    """A fork has all that this process has imported, and so starts at once."""
     import loky
 
     count = min(workers or min(loky.cpu_count(), ceil(len(waiting) / _CALLS_A_WORKER)), len(waiting))
-    threads = max(loky.cpu_count() // count, 1)
+    setup: dict[str, Any]
+    if forks:
+        setup = {"context": multiprocessing.get_context("fork")}
+    else:
+        if os.name == "posix":  # Starting it later would undo `_interrupts_held`.
+            resource_tracker.ensure_running()
+        setup = {"env": dict.fromkeys(_THREAD_LIMITS, str(max(loky.cpu_count() // count, 1)))}
     while waiting:
         suspects: list[Call] = []
-        yield from _until_one_dies(function, waiting, count, threads, suspects)
+        yield from _until_one_dies(function, waiting, count, setup, suspects)
         # A death breaks the whole pool, so only a second try alone tells which call caused it.
         for call in suspects:
             guilty: list[Call] = []
-            yield from _until_one_dies(function, deque([call]), 1, threads, guilty)
+            yield from _until_one_dies(function, deque([call]), 1, setup, guilty)
             if guilty:
                 yield instead(*call)
 
 
 def _until_one_dies(
-    function: Callable[..., T], waiting: deque[Call], count: int, threads: int, suspects: list[Call]
+    function: Callable[..., T], waiting: deque[Call], count: int, setup: dict[str, Any], suspects: list[Call]
 ) -> Iterator[T]:
     import loky
 
-    limits = dict.fromkeys(_THREAD_LIMITS, str(threads))
-    pool = loky.ProcessPoolExecutor(count, initializer=_end_with, initargs=(os.getpid(),), env=limits)
+    pool = loky.ProcessPoolExecutor(count, initializer=_end_with, initargs=(os.getpid(),), **setup)
     running: dict[Future[T], Call] = {}
     try:
         while running or (waiting and not suspects):
             while waiting and not suspects and len(running) <= count:
                 call = waiting.popleft()
                 try:
-                    running[pool.submit(function, *call)] = call
+                    with _interrupts_held():
+                        running[pool.submit(function, *call)] = call
                 except loky.BrokenProcessPool:
                     suspects.append(call)
             for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -88,8 +125,22 @@ def _until_one_dies(
         pool.shutdown(kill_workers=bool(running))
 
 
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Workers that start meanwhile inherit this, so Ctrl-C cannot reach them even while they import."""
+    if sys.platform == "win32":
+        yield
+        return
+    earlier = signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, earlier)
+
+
 def _end_with(parent: int) -> None:
-    """A worker whose command was killed would otherwise wait for work for ever."""
+    """A worker leaves Ctrl-C to its command. If that is killed, it would otherwise wait for work for ever."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
 
     def watch() -> None:
         while os.getppid() == parent:
@@ -114,7 +165,8 @@ def _on_cluster(
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError):
         raise lost from None
-    with client:
+    # Dask logs tracebacks of its own when it loses the scheduler.
+    with distributed.utils.silence_logging_cmgr(logging.CRITICAL), client:
         # The arguments are bound first, or Dask would search them for its own keys and tasks.
         futures = {client.submit(partial(function, *call), pure=False): call for call in calls}
         for future in distributed.as_completed(futures, loop=client.loop):
@@ -122,6 +174,6 @@ def _on_cluster(
                 yield future.result()
             except distributed.KilledWorker:
                 yield instead(*futures[future])
-            except CancelledError:
+            except (CancelledError, distributed.comm.CommClosedError):
                 raise lost from None
             future.release()
