@@ -105,6 +105,7 @@ def test_every_format_gives_the_same_rows(tmp_path, suffix, caplog):
         ["File name", "Subject", "Age", "LMP", "Scan date", "Pixel size (mm)", "Probe"],
         ["Zoë.png", 17, 29, LMP, SCANNED, 0.25, "RAB6"],
         ["", 18, 31, "did not attend", "", "", ""],
+        ["Total", "", 60, "", "", 0.25, ""],
     ]
     (row,) = read_manifest(write(tmp_path / f"scans{suffix}", *table), use=FOR_HEADS)
     assert (row.file.name, row.study["woman"]) == ("Zoë.png", "17")
@@ -120,6 +121,7 @@ def test_every_format_gives_the_same_rows(tmp_path, suffix, caplog):
         (["Gestational weeks"], ["24+3"]),
         (["EGA"], ["24w3d"]),
         (["PMA"], [24.43]),
+        (["GA"], ["\uff12\uff14\uff0b\uff13"]),
         (["GA at scan (wks)", "GA at birth"], ["24+3", "39+1"]),
         (["LMP", "Scan date"], [LMP, SCANNED]),
         (["EDD", "Date of exam"], [LMP + dt.timedelta(280), SCANNED]),
@@ -247,6 +249,9 @@ PRIVATE = {
     "Home address": "1 Zqx Lane",
     "Geboren": "17.05.1990",
     "Other": "zqx@example.org",
+    "Hospital #": "K88-1920",
+    "Ref": "55102938",
+    "Comments": "Mrs Zqxsur was late",
 }
 PUBLIC = ["Birth weight", "GA at birth", "Scanner name", "Hospital", "Parity", "Notes", "GA by LMP", "BMI"]
 

@@ -1,5 +1,6 @@
 """Run calls side by side, in this machine's processes or on a Dask cluster."""
 
+import gc
 import logging
 import multiprocessing
 import os
@@ -141,6 +142,7 @@ def _interrupts_held() -> Iterator[None]:
 def _end_with(parent: int) -> None:
     """A worker leaves Ctrl-C to its command. If that is killed, it would otherwise wait for work for ever."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
+    gc.freeze()  # loky searches for cycles every second, which would go through all that was imported.
 
     def watch() -> None:
         while os.getppid() == parent:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from sonofetal.errors import UsageError
 from sonofetal.sheets.cells import is_missing
-from sonofetal.sheets.roles import BARE_ID, ROLES
+from sonofetal.sheets.roles import BARE_ID, PATH_ROLES, ROLES
 from sonofetal.sheets.sheet import Record, Sheet, compact
 
 _SITE = re.compile(r"(?i)(ant|post)(?:erior)?\b")
@@ -87,7 +87,9 @@ class Columns:
         if role not in self.of_role:
             return ""
         text = record.cells[self.of_role[role]]
-        return "" if role != "file" and is_missing(text) else text
+        if is_missing(text):
+            return ""
+        return text if role in PATH_ROLES else unicodedata.normalize("NFKC", text)  # As of full-width digits.
 
     def place(self, record: Record, role: str) -> str:
         return f"{self.sheet.place(record.line)}, column '{self.heading(role)}'"

@@ -1,6 +1,7 @@
 """A manifest: a table with a row for each scan."""
 
 import hmac
+import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,14 +16,15 @@ from sonofetal.sheets.cells import parse_mm
 from sonofetal.sheets.columns import NO_OPTIONS, Columns, SheetOptions, as_id, placental_site
 from sonofetal.sheets.dates import without_time
 from sonofetal.sheets.paths import Locator
-from sonofetal.sheets.privacy import is_private
-from sonofetal.sheets.roles import FOR_SCANS, ROLES, STUDY_ROLES, Use
+from sonofetal.sheets.privacy import is_private, quotes_a_name
+from sonofetal.sheets.roles import FOR_SCANS, PATH_ROLES, ROLES, STUDY_ROLES, Use
 from sonofetal.sheets.sheet import Record, Sheet, compact, read_sheet
 
-_PATH_ROLES = ("file", "label", "pose")
 _OWN_HEADINGS = ("woman", "visit", "age", "label", "pose")
 _WOMAN_CODE = "woman_code"
 _MOST_LISTED = 10
+_SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median|count|sd|min|max):?|```")
+"""What stands in the place of a file in the rows under a table."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,9 @@ def open_columns(path: Path, options: SheetOptions, wanted: Collection[str]) -> 
     sheet = read_sheet(path, heading or "file", patterns, ", or name it with `columns={'file': 'NAME'}`")
     if heading and sheet.matching([compact(heading)]):  # A command's other table may be the one that has it.
         named["file"] = heading
+    files = Columns(sheet, named, ["file"])
+    while sheet.records and _SUMMARY.fullmatch(files.text(sheet.records[-1], "file")):
+        sheet.records.pop()
     return Columns(sheet, named, ("file", *wanted))
 
 
@@ -127,7 +132,7 @@ def read_manifest(path: Path, options: SheetOptions = NO_OPTIONS, use: Use = FOR
             Row(
                 path,
                 columns.sheet.place(record.line),
-                {role: locator.path(text) for role in _PATH_ROLES if (text := columns.text(record, role))},
+                {role: locator.path(text) for role in PATH_ROLES if (text := columns.text(record, role))},
                 _study(columns, record),
                 private_roles,
                 {name: value for name, value in given.items() if value is not None},
@@ -158,7 +163,7 @@ def _study(columns: Columns, record: Record) -> dict[str, str]:
 
 def _private_columns(columns: Columns, kept: Collection[int]) -> set[int]:
     sheet = columns.sheet
-    paths = [columns.of_role.get(role) for role in _PATH_ROLES]
+    paths = [columns.of_role.get(role) for role in PATH_ROLES]
     dates = [columns.of_role.get(role) for role in ("scan_date", *DATED_ROLES)]
     private = set()
     for number, heading in enumerate(sheet.header):
@@ -167,6 +172,8 @@ def _private_columns(columns: Columns, kept: Collection[int]) -> set[int]:
         cells = [record.cells[number] for record in sheet.records]
         if number in dates or is_private(heading, cells, is_woman=number == columns.of_role.get("woman")):
             private.add(number)
+    others = [number for number in range(len(sheet.header)) if number not in (*private, *kept, *paths)]
+    private |= {number for number in others if quotes_a_name(sheet, number, private)}
     return private
 
 

@@ -1,11 +1,11 @@
 """Which columns could identify a woman, and so reach no output unless the user keeps them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from sonofetal.sheets.cells import is_missing
 from sonofetal.sheets.dates import is_date
-from sonofetal.sheets.sheet import compact
+from sonofetal.sheets.sheet import Sheet, compact
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\dA-Z_]+")
 _PRIVATE_WORDS = {
@@ -44,7 +44,7 @@ _PRIVATE_HEADING = re.compile(
     r"phone|telefon|email|address?|postcode|postalcode|zipcode|insurance|socialsecurity|personnummer"
     r"|birthdate|birthdt|birthyear|yearofbirth|dateof|geburtsdatum|naissance|nacimiento|lastmenstrual|datetime"
     r"|(?:scan|study|exam|visit|due)date|姓名|氏名|名前|生日|出生日期|电话|住院号|病历号|фамилия|имя|фио"
-    r"|(?:patient|pat|pt|hospital|hosp|record|chart|national|nhs|health|healthcard|casenote|folder|unit)"
+    r"|(?:patient|pat|pt|hospital|hosp|record|chart|national|nhs|health|healthcard|casenote|folder|unit|mr)"
     r"(?:id|identifier|no|nr|num|number)$|medicalrecord|idcard|idnumber|^(?:patient|mother|partner|father|first|last)$"
 )
 _NAME = re.compile(r"name")
@@ -57,6 +57,8 @@ _CONTACT = re.compile(
     r"[^\s@]+@[^\s@]+\.\w|(?<![\w+])\+\d[\d ()-]{8,}|\b\d{3}[ -]\d{3}[ -]\d{4}\b|[^\W\d]\^[^\W\d]"
 )
 """An e-mail address, a telephone or NHS number, or a name as DICOM writes it."""
+_LONG_NUMBER = re.compile(r"\d{7,}")
+"""No measurement has so many digits, and record and telephone numbers do."""
 _FULL_NAME = re.compile(r"[^\W\d_]{2,}[.,]?\s+[^\W\d_]{2,}\D*")
 
 
@@ -66,6 +68,8 @@ def is_private(heading: str, cells: Sequence[str], *, is_woman: bool = False) ->
     filled = [cell[:1000] for cell in dict.fromkeys(cells) if not is_missing(cell)]
     if any(_CONTACT.search(cell) for cell in filled) or 2 * sum(map(is_date, filled)) > len(filled):
         return True
+    if 2 * sum(bool(_LONG_NUMBER.fullmatch(cell)) for cell in filled) > len(filled):
+        return True
     if is_woman and any(_FULL_NAME.fullmatch(cell) for cell in filled):
         return True
     if _DERIVED_AGE.fullmatch(name):
@@ -74,3 +78,16 @@ def is_private(heading: str, cells: Sequence[str], *, is_woman: bool = False) ->
     if words & _PRIVATE_WORDS or name in _PRIVATE_WORDS or _PRIVATE_HEADING.search(name):
         return True
     return bool(_NAME.search(_NAME_OF_A_THING.sub("", name)))
+
+
+def quotes_a_name(sheet: Sheet, column: int, private: Collection[int]) -> bool:
+    """Whether a column, such as one of notes, repeats a name that a private column has in the same row."""
+    names = [number for number in private if _NAME.search(compact(sheet.header[number]))]
+    return bool(names) and any(
+        _long_words(cells[column]) & _long_words(" ".join(cells[number] for number in names))
+        for _, cells in sheet.records
+    )
+
+
+def _long_words(text: str) -> set[str]:
+    return set(re.findall(r"\b[^\W\d_]{3,}\b", text.casefold()))

@@ -71,6 +71,7 @@ BARE_AGE = rf"age{_AT_SCAN}"
 BARE_ID = rf"id|(?:study|record|case|research){_NUMBER}|name|fullname"
 """A woman's, a scan's or the whole study's."""
 
+PATH_ROLES = ("file", "label", "pose")
 STUDY_ROLES = ("woman", "visit", "site", "simulated")
 """A result keeps these, since its folder can be a dataset."""
 _AGE_ROLES = ("age", "age_days", "scan_date", "edd", "lmp", "dating_date", "dating_age", "dating_crl", "crl")

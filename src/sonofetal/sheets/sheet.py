@@ -50,7 +50,7 @@ class Sheet:
 
 def compact(heading: str) -> str:
     """A heading's letters and digits alone, in lower case and without accents."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", heading).casefold()))
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", heading.replace("#", "no")).casefold()))
 
 
 def read_sheet(path: Path, key: str, patterns: Sequence[str], remedy: str = "") -> Sheet:
@@ -151,6 +151,6 @@ def _with_units(header: Sequence[str], units: Sequence[str]) -> list[str]:
     above = ""
     for number, unit in enumerate(units):
         above = joined[number] or above
-        if unit and unit != above:
+        if unit and not compact(joined[number]).endswith(compact(unit)):
             joined[number] = f"{above} {unit}"
     return joined
