@@ -1,11 +1,10 @@
 """Tell what a DICOM file holds, and hand it to the reader of that kind, or refuse it with advice."""
 
-from __future__ import annotations
-
 import warnings
 from io import BytesIO
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+from pydicom.dataset import Dataset
 
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag
@@ -13,9 +12,6 @@ from sonofetal.io import dicom_planes, kretz, philips
 from sonofetal.io.dicom_parts import frame_count, grey_frames, has_creator, open_dicom, private
 from sonofetal.io.dicom_scale import pixel_size_mm, resized_flags
 from sonofetal.io.reading import Reading, ReadOptions, truncated
-
-if TYPE_CHECKING:
-    from pydicom.dataset import Dataset
 
 _KRETZ = (0x7FE1, "KRETZ_US")
 

@@ -1,26 +1,21 @@
-"""Pieces of a DICOM dataset that several readers need: private elements and grey pixels.
-
-pydicom is imported only once a DICOM file is met, which spares every other run its start-up.
-"""
-
-from __future__ import annotations
+"""Pieces of a DICOM dataset that several readers need: private elements and grey pixels."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+import pydicom
 import SimpleITK as sitk
+from pydicom import pixels, uid
+from pydicom.dataset import Dataset
 
 from sonofetal.errors import ScanError
 from sonofetal.io.itk_paths import path_for_itk
 from sonofetal.io.reading import check_size, truncated
 
-if TYPE_CHECKING:
-    from pydicom.dataset import Dataset
-
-_ITK_SYNTAXES = tuple(f"1.2.840.10008.1.2.4.{number}" for number in (57, 70, 80, 81))
-"""Lossless JPEG and JPEG-LS. pydicom has no decoder of its own for these, and ITK has."""
+_ITK_SYNTAXES = (uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEGLSNearLossless)
+"""pydicom has no decoder of its own for these, and ITK has."""
 
 
 def open_dicom(path: Path) -> Dataset:
@@ -28,9 +23,7 @@ def open_dicom(path: Path) -> Dataset:
 
     Reading goes on past the pixels, where GE's volume is.
     """
-    from pydicom import dcmread, uid
-
-    dataset = dcmread(path, defer_size=4096, force=True)
+    dataset = pydicom.dcmread(path, defer_size=4096, force=True)
     if "TransferSyntaxUID" not in dataset.file_meta:
         implicit = dataset.original_encoding[0]
         dataset.file_meta.TransferSyntaxUID = (
@@ -59,8 +52,6 @@ def grey_frames(
     dataset: Dataset, indices: Sequence[int] | None = None, *, colour: bool = False
 ) -> np.ndarray:
     """Decoded frames `[frame, row, column]`, bright where echoes are strong. `colour` admits screenshots."""
-    from pydicom import pixels
-
     shape = (frame_count(dataset), int(dataset.Rows), int(dataset.Columns))
     check_size(shape[::-1])
     syntax = dataset.file_meta.TransferSyntaxUID

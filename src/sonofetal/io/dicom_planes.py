@@ -1,15 +1,14 @@
 """Volumes made of positioned planes: Enhanced US Volume, and a folder of single slices."""
 
-from __future__ import annotations
-
 import os
 import warnings
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from pydicom.dataset import Dataset
 
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag
@@ -17,9 +16,6 @@ from sonofetal.geometry import transforms
 from sonofetal.io.dicom_parts import frame_count, grey_frames, has_creator, open_dicom
 from sonofetal.io.dicom_scale import pixel_size_mm, resized_flags
 from sonofetal.io.reading import Reading, ReadOptions, check_3d, check_size, is_dicom, read_start
-
-if TYPE_CHECKING:
-    from pydicom.dataset import Dataset
 
 
 def plane_affine(orientation: Any, position: Any, pixel_mm: Sequence[float], step_mm: float) -> np.ndarray:

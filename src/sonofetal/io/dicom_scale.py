@@ -1,16 +1,10 @@
 """A DICOM picture's pixel size, from its ultrasound regions (PS3.3 C.8.5.5) or its pixel spacing."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 import numpy as np
+from pydicom.dataset import Dataset
 
 from sonofetal.flags import Flag
 from sonofetal.geometry.volume import Panel
-
-if TYPE_CHECKING:
-    from pydicom.dataset import Dataset
 
 CENTIMETRES = 3
 """DICOM's code for the unit of a physical delta."""

@@ -1,11 +1,10 @@
 """Philips volumes in DICOM: the scanners' 3D export, and QLAB's Cartesian export."""
 
-from __future__ import annotations
-
 from math import prod
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
+from pydicom.dataset import Dataset
 
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag
@@ -13,9 +12,6 @@ from sonofetal.geometry.transforms import RAS_TO_LPS
 from sonofetal.io.dicom_parts import frame_count, grey_frames, has_creator, private
 from sonofetal.io.dicom_scale import CENTIMETRES
 from sonofetal.io.reading import Reading, ReadOptions, check_3d, check_size, truncated
-
-if TYPE_CHECKING:
-    from pydicom.dataset import Dataset
 
 _GEOMETRY, _RAW_VOXELS, _NATIVE = (f"Philips US Imaging DD {n:03d}" for n in (36, 33, 45))
 _QLAB = (0x3001, "Philips3D")
