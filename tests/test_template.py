@@ -66,6 +66,17 @@ def test_age_bands_and_removing_size(tmp_path):
     assert small == pytest.approx(usual, rel=0.05)
 
 
+def test_an_age_from_the_hc_makes_no_band_unasked(tmp_path):
+    add(tmp_path, "sized", 1 + 0 * X, age_weeks=24.5, age_source="HC")
+    with pytest.raises(sonofetal.UsageError, match="age_from_hc=True"):
+        sonofetal.template(tmp_path, tmp_path / "t", age_band_weeks=2)
+    add(tmp_path, "dated", 1 + 0 * X, age_weeks=24.5, age_source="given")
+    groups = sonofetal.template(tmp_path, tmp_path / "t", age_band_weeks=2)
+    assert groups == {"age_unknown": ["sized"], "weeks_24-25": ["dated"]}
+    groups = sonofetal.template(tmp_path, tmp_path / "t", age_band_weeks=2, age_from_hc=True)
+    assert groups == {"weeks_24-25": ["dated", "sized"]}
+
+
 def test_the_clearer_hemisphere_goes_to_one_side(tmp_path, table):
     stripes = 50 + 20 * np.sin(Y / 2) * (X > 0)
     add(tmp_path, "left", 3 * stripes[::-1])

@@ -1,6 +1,7 @@
 """What the commands print."""
 
 import logging
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -67,28 +68,42 @@ def _showing_notices() -> Iterator[None]:
 
 
 @contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """A bar for each stage on a terminal; in a log, a line for each tenth. Notices are shown meanwhile."""
+def _bars() -> Iterator[Progress]:
     from rich import console, progress
 
-    from sonofetal.runner.workers import outliving_scans
-
-    terminal = console.Console(stderr=True)
     stages = {}
-    tenths: dict[str, int] = {}
     columns = (*progress.Progress.get_default_columns(), progress.TextColumn("{task.fields[remark]}"))
-    bars = progress.Progress(*columns, console=terminal, disable=not terminal.is_terminal, transient=True)
+    bars = progress.Progress(*columns, console=console.Console(stderr=True), transient=True)
 
     def update(stage: str, share: float, remark: str) -> None:
         if stage not in stages:
             stages[stage] = bars.add_task(stage, total=1, remark="")
         bars.update(stages[stage], completed=share, remark=remark)
-        if not terminal.is_terminal and int(10 * share) != tenths.get(stage, 0):
+
+    with bars:
+        yield update
+
+
+@contextmanager
+def _lines() -> Iterator[Progress]:
+    tenths: dict[str, int] = {}
+
+    def update(stage: str, share: float, remark: str) -> None:
+        if int(10 * share) != tenths.get(stage, 0):
             tenths[stage] = int(10 * share)
             say(f"{stage}: {share:.0%} {remark}".rstrip(), error=True)
 
+    yield update
+
+
+@contextmanager
+def progress_bars() -> Iterator[Progress]:
+    """A bar for each stage on a terminal; in a log, a line for each tenth. Notices are shown meanwhile."""
+    from sonofetal.runner.workers import outliving_scans
+
+    display = _bars() if sys.stderr.isatty() else _lines()
     try:
-        with _showing_notices(), bars, outliving_scans():
+        with _showing_notices(), display as update, outliving_scans():
             yield update
     except KeyboardInterrupt:
         say("Stopped. Finished work is kept; repeat the command to go on.", error=True)

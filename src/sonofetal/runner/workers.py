@@ -10,8 +10,16 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, CancelledError, Future, wait
-from contextlib import contextmanager
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ProcessPoolExecutor,
+    wait,
+)
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from functools import partial
 from math import ceil
@@ -22,12 +30,11 @@ from sonofetal.errors import UsageError
 
 T = TypeVar("T")
 Call = tuple[Any, ...]
+PoolMaker = Callable[[int], AbstractContextManager[Executor]]
 _CALLS_A_WORKER = 6
 """By default a worker is started only for this many calls, since starting it costs about as much."""
 _THREAD_LIMITS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
 _CONNECT_SECONDS = 15
-
-
 _OUTLIVES_SCANS = ContextVar("outlives_scans", default=False)
 
 
@@ -67,63 +74,80 @@ def in_parallel(
     is_alone = min(workers or ceil(len(calls) / _CALLS_A_WORKER), len(calls)) <= 1
     if not calls or (is_alone and (instead is _give_up or not _OUTLIVES_SCANS.get())):
         return (function(*call) for call in calls)
-    return _in_processes(function, deque(calls), workers, instead, forks=is_alone and sys.platform == "linux")
+    if is_alone and sys.platform == "linux":
+        return _in_processes(function, deque(calls), 1, _forked_pool, instead)
+    import loky
+
+    count = min(workers or min(loky.cpu_count(), ceil(len(calls) / _CALLS_A_WORKER)), len(calls))
+    pool_of = partial(_fresh_pool, threads=max(loky.cpu_count() // count, 1))
+    return _in_processes(function, deque(calls), count, pool_of, instead)
+
+
+@contextmanager
+def _forked_pool(count: int) -> Iterator[Executor]:
+    """A fork has all that this process has imported, and so starts at once."""
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(count, multiprocessing.get_context("fork"), _end_with, (os.getpid(),)) as pool:
+        try:
+            yield pool
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()
+            raise
+
+
+@contextmanager
+def _fresh_pool(count: int, threads: int) -> Iterator[Executor]:
+    import loky
+
+    if os.name == "posix":  # Starting it later would undo `_interrupts_held`.
+        resource_tracker.ensure_running()
+    limits = dict.fromkeys(_THREAD_LIMITS, str(threads))
+    with loky.ProcessPoolExecutor(count, initializer=_end_with, initargs=(os.getpid(),), env=limits) as pool:
+        try:
+            yield pool
+        except BaseException:
+            pool.shutdown(kill_workers=True)
+            raise
 
 
 def _in_processes(
     function: Callable[..., T],
     waiting: deque[Call],
-    workers: int | None,
+    count: int,
+    pool_of: PoolMaker,
     instead: Callable[..., T],
-    *,
-    forks: bool,
 ) -> Iterator[T]:
-    """A fork has all that this process has imported, and so starts at once."""
-    import loky
-
-    count = min(workers or min(loky.cpu_count(), ceil(len(waiting) / _CALLS_A_WORKER)), len(waiting))
-    setup: dict[str, Any]
-    if forks:
-        setup = {"context": multiprocessing.get_context("fork")}
-    else:
-        if os.name == "posix":  # Starting it later would undo `_interrupts_held`.
-            resource_tracker.ensure_running()
-        setup = {"env": dict.fromkeys(_THREAD_LIMITS, str(max(loky.cpu_count() // count, 1)))}
     while waiting:
         suspects: list[Call] = []
-        yield from _until_one_dies(function, waiting, count, setup, suspects)
+        yield from _until_one_dies(function, waiting, count, pool_of, suspects)
         # A death breaks the whole pool, so only a second try alone tells which call caused it.
         for call in suspects:
             guilty: list[Call] = []
-            yield from _until_one_dies(function, deque([call]), 1, setup, guilty)
+            yield from _until_one_dies(function, deque([call]), 1, pool_of, guilty)
             if guilty:
                 yield instead(*call)
 
 
 def _until_one_dies(
-    function: Callable[..., T], waiting: deque[Call], count: int, setup: dict[str, Any], suspects: list[Call]
+    function: Callable[..., T], waiting: deque[Call], count: int, pool_of: PoolMaker, suspects: list[Call]
 ) -> Iterator[T]:
-    import loky
-
-    pool = loky.ProcessPoolExecutor(count, initializer=_end_with, initargs=(os.getpid(),), **setup)
     running: dict[Future[T], Call] = {}
-    try:
+    with pool_of(count) as pool:
         while running or (waiting and not suspects):
             while waiting and not suspects and len(running) <= count:
                 call = waiting.popleft()
                 try:
                     with _interrupts_held():
                         running[pool.submit(function, *call)] = call
-                except loky.BrokenProcessPool:
+                except BrokenExecutor:
                     suspects.append(call)
             for future in wait(running, return_when=FIRST_COMPLETED).done:
                 call = running.pop(future)
-                if isinstance(future.exception(), loky.BrokenProcessPool):
+                if isinstance(future.exception(), BrokenExecutor):
                     suspects.append(call)
                 else:
                     yield future.result()
-    finally:
-        pool.shutdown(kill_workers=bool(running))
 
 
 @contextmanager
