@@ -85,7 +85,9 @@ def test_bone_is_bright_where_it_faces_the_beam_and_casts_a_shadow():
 def test_a_repeat_scan_shows_the_same_placenta_differently(placentas):
     scans = find_dataset(placentas)
     for scan in scans:
-        assert load(scan.label).occupied_ml() == pytest.approx(float(scan.cells["placenta_ml"]), rel=0.015)
-        assert 30 <= float(scan.cells["placenta_ml"]) <= 150
+        assert load(scan.label).occupied_ml() == pytest.approx(
+            float(scan.passed_on["placenta_ml"]), rel=0.015
+        )
+        assert 30 <= float(scan.passed_on["placenta_ml"]) <= 150
     assert scans[0].woman == scans[1].woman != scans[2].woman
     assert not load(scans[0].path).grid.matches(load(scans[1].path).grid)

@@ -19,6 +19,7 @@ from sonofetal.models.runtime import SHIPPED, Runner
 from sonofetal.training.brain import train as brain
 from sonofetal.training.core import export, loop
 from sonofetal.training.core.loss import total_loss
+from sonofetal.training.core.muon import Muon
 from sonofetal.training.core.network import build
 
 TINY = Design(shape=(16, 16, 16), voxel=1, widths=(16, 16), judges=True)
@@ -56,6 +57,23 @@ def test_training_that_is_stopped_and_resumed_ends_where_an_undisturbed_one_does
     loop.fit(networks[2], blobs, total_loss, schedule, tmp_path / "parts", lambda *_: None)
     assert losses[-1] < losses[0]
     torch.testing.assert_close(networks[2].state_dict(), networks[0].state_dict())
+
+
+@pytest.mark.parametrize("shape", [(16, 50), (40, 16)])
+@pytest.mark.parametrize(("precision", "tolerance"), [(torch.bfloat16, 1e-4), (torch.float32, 0.05)])
+def test_muon_steps_as_pytorchs_does(shape, precision, tolerance):
+    rng = np.random.default_rng(0)
+    start = torch.tensor(rng.normal(size=shape), dtype=torch.float32)
+    ours, theirs = start.clone(), start.clone()
+    peer = torch.optim.Muon([theirs], weight_decay=0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw")
+    own = Muon([ours], precision)
+    for _ in range(4):
+        ours.grad = torch.tensor(rng.normal(size=shape), dtype=torch.float32)
+        theirs.grad = ours.grad.clone()
+        for optimiser in (own, peer):
+            optimiser.param_groups[0]["lr"] = 0.01
+            optimiser.step()
+    assert (ours - theirs).norm() < tolerance * (theirs - start).norm()
 
 
 def test_onnx_gives_pytorchs_answer_and_its_weights_back():

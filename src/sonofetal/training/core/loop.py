@@ -14,6 +14,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from sonofetal.errors import UsageError
 from sonofetal.io.atomic import write_bytes
+from sonofetal.training.core.muon import Muon
 
 Batch = dict[str, np.ndarray]
 _CHECKPOINT_SECONDS = 60
@@ -156,11 +157,8 @@ class _Optimiser:
         others = [p for p in network.parameters() if not any(p is q for q in self.hidden)]
         self.parts: list[torch.optim.Optimizer] = []
         if self.hidden:
-            self.parts.append(
-                torch.optim.Muon(
-                    self.matrices, weight_decay=0.1, momentum=0.9, adjust_lr_fn="match_rms_adamw"
-                )
-            )
+            precision = torch.bfloat16 if _has_bfloat16(self.hidden[0].device) else torch.float32
+            self.parts.append(Muon(self.matrices, precision))
         self.parts.append(
             torch.optim.RMSprop(others, alpha=0.9)
             if rmsprop
