@@ -26,7 +26,7 @@ def study(folder: Path, count: int) -> Path:
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as name:
-        scratch, rows = Path(name), [("run", "wall s", "ms a scan", "peak MB of the main process")]
+        scratch, rows = Path(name), [("run", "wall s", "ms a scan", "peak MB of any process")]
         studies = {count: study(scratch / str(count), count) for count in (200, 2000)}
         for title, count, workers, output in (
             ("200 scans", 200, 1, "a"),

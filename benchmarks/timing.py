@@ -9,9 +9,12 @@ from statistics import median
 
 # The kernel's own high-water mark is used because `getrusage` would include the parent's.
 _MEASURED = """
-import atexit, pathlib, re, time
-peak = lambda: re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1]
-atexit.register(lambda: print(time.process_time(), peak()))
+import atexit, pathlib, re, resource, time
+@atexit.register
+def report():
+    peak = int(re.search(r"VmHWM:\\s*(\\d+)", pathlib.Path("/proc/self/status").read_text())[1])
+    workers = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(time.process_time() + workers.ru_utime + workers.ru_stime, max(peak, workers.ru_maxrss))
 from sonofetal.cli import main
 main()
 """
@@ -30,7 +33,7 @@ def cpu_seconds(work: Callable[[], object], repeats: int = 3, *, warm_up: bool =
 
 
 def command_cost(*arguments: object, pooled: bool = True) -> tuple[float, float]:
-    """CPU seconds and peak megabytes of a command in one fresh process, start-up included. Linux only.
+    """A command's CPU seconds, with start-up and workers, and its largest process's megabytes. Linux only.
 
     `pooled` says that the command takes `--workers`.
     """
