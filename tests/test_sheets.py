@@ -356,6 +356,11 @@ def test_a_site_is_the_placentas_only_if_it_names_a_wall(labelled):
     assert [scan.truth().site for scan in walls] == ["anterior", "posterior", None]
 
 
+def test_a_header_may_begin_as_a_comment(sheet):
+    write(sheet, ["# file", "GA"], ["a.png", "24+3"])
+    assert read_manifest(sheet, use=FOR_HEADS)[0].file.name == "a.png"
+
+
 def test_weeks_and_days_under_one_heading(sheet):
     write(sheet, ["file", "GA", ""], ["", "weeks", "days"], ["a.png", 24, 3])
     assert read_manifest(sheet, use=FOR_HEADS)[0].given == {"age_weeks": pytest.approx(171 / 7)}

@@ -50,7 +50,8 @@ class Sheet:
 
 def compact(heading: str) -> str:
     """A heading's letters and digits alone, in lower case and without accents."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", heading.replace("#", "no")).casefold()))
+    spelled = heading.lstrip("#").replace("#", "no")  # As in "Hospital #"; in front, it marks a comment.
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", spelled).casefold()))
 
 
 def read_sheet(path: Path, key: str, patterns: Sequence[str], remedy: str = "") -> Sheet:
