@@ -16,7 +16,7 @@ from sonofetal.sheets.cells import parse_mm
 from sonofetal.sheets.columns import NO_OPTIONS, Columns, SheetOptions, as_id, placental_site
 from sonofetal.sheets.dates import without_time
 from sonofetal.sheets.paths import Locator
-from sonofetal.sheets.privacy import is_private, quotes_a_name
+from sonofetal.sheets.privacy import is_private, quoting_names
 from sonofetal.sheets.roles import FOR_SCANS, PATH_ROLES, ROLES, STUDY_ROLES, Use
 from sonofetal.sheets.sheet import Record, Sheet, compact, read_sheet
 
@@ -173,8 +173,7 @@ def _private_columns(columns: Columns, kept: Collection[int]) -> set[int]:
         if number in dates or is_private(heading, cells, is_woman=number == columns.of_role.get("woman")):
             private.add(number)
     others = [number for number in range(len(sheet.header)) if number not in (*private, *kept, *paths)]
-    private |= {number for number in others if quotes_a_name(sheet, number, private)}
-    return private
+    return private | quoting_names(sheet, others, private)
 
 
 def _private_roles(columns: Columns, private: Collection[int]) -> tuple[str, ...]:

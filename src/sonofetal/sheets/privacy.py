@@ -80,13 +80,14 @@ def is_private(heading: str, cells: Sequence[str], *, is_woman: bool = False) ->
     return bool(_NAME.search(_NAME_OF_A_THING.sub("", name)))
 
 
-def quotes_a_name(sheet: Sheet, column: int, private: Collection[int]) -> bool:
-    """Whether a column, such as one of notes, repeats a name that a private column has in the same row."""
+def quoting_names(sheet: Sheet, columns: Collection[int], private: Collection[int]) -> set[int]:
+    """Those of the columns, such as one of notes, that repeat a name from a private column of their row."""
     names = [number for number in private if _NAME.search(compact(sheet.header[number]))]
-    return bool(names) and any(
-        _long_words(cells[column]) & _long_words(" ".join(cells[number] for number in names))
-        for _, cells in sheet.records
-    )
+    quoting = set()
+    for _, cells in sheet.records:
+        if words := _long_words(" ".join(cells[number] for number in names)):
+            quoting |= {number for number in columns if words & _long_words(cells[number])}
+    return quoting
 
 
 def _long_words(text: str) -> set[str]:
