@@ -15,6 +15,7 @@ from sonofetal.brain.slices import stacks
 from sonofetal.brain.slices.extract import ARRANGEMENTS
 from sonofetal.brain.slices.tasks import TASKS, Stack
 from sonofetal.crossval.folds import Fold, folds_folder, scored_cases
+from sonofetal.datasets.label_check import name_suspect_labels
 from sonofetal.datasets.labelled import data_kind, identified
 from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.datasets.splits import hold_out, split_by_woman
@@ -78,7 +79,9 @@ def cross_validate(
         summaries = {
             name: summary.summarise([row for row in rows if row["network"] == name]) for name in networks
         }
-        whole = {"data": data_kind(scans), "options": record, "networks": summaries}
+        whole: dict[str, Any] = {"data": data_kind(scans), "options": record, "networks": summaries}
+        dice = {row["case"]: row["dice"] for row in rows if row.get("dice") is not None}
+        whole["suspect_labels"] = [] if compare else name_suspect_labels(dice)
         measures = list(dict.fromkeys(name for one in summaries.values() for name in one))
         page = render("crossval_brain.html", title="Cross-validation", s=whole, measures=measures)
         folder.finish(whole, page, [*summary.columns_of(rows), "network", "fold"], rows)

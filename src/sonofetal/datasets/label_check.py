@@ -1,6 +1,6 @@
-"""Check labels against their scans before any is learned from."""
+"""Check labels against their scans: before any is learned from, and afterwards by a model's scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
@@ -10,11 +10,12 @@ from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.geometry import Grid, Volume, filters, transforms
 from sonofetal.geometry.resample import coarsen, resample
-from sonofetal.progress import Progress
+from sonofetal.progress import Progress, notice
 
 T = TypeVar("T")
-_GOOD_FIT = 0.68
-_CLEARLY_BETTER = 0.17
+_FAIR_FIT, _GOOD_FIT = 0.25, 0.75
+_CLEARLY_BETTER = 0.07
+_ODD_DICE_GAP, _LEAST_USUAL_DICE = 0.2, 0.6
 _MAX_OFF_CENTRE = 0.3
 """In brain sizes."""
 
@@ -54,9 +55,10 @@ def check_label(working: Volume, mask: Volume) -> None:
     for signs in map(np.diagonal, transforms.CUBE_SYMMETRIES[1:8]):
         flip = transforms.affine(np.diag(signs), (signs < 0) * (np.array(mask.grid.shape) - 1))
         mirrored = grid.moved(mask.grid.affine @ flip @ np.linalg.inv(mask.grid.affine))
-        if _edge_fit(resample(image, mirrored).array, inside) > max(own + _CLEARLY_BETTER, _GOOD_FIT):
+        if _edge_fit(resample(image, mirrored).array, inside) > max(own + _CLEARLY_BETTER, _FAIR_FIT):
             raise ScanError(
-                "the label is mirrored: flipped, it fits the scan's edges far better. Flip it back."
+                "the label is mirrored: flipped, it fits the scan's edges clearly better. "
+                "Flip it back, or else draw it closer to those edges."
             )
     if np.mean(resample(image, grid).array[inside > inside.max() / 2] == 0) > 0.7:
         raise ScanError(
@@ -77,12 +79,32 @@ def check_pose(scan_to_brain: np.ndarray, mask: Volume) -> None:
         )
 
 
+def name_suspect_labels(dice: Mapping[str, float]) -> list[str]:
+    """Tell the user of the cases whose label a model fits far worse than the others, the worst first.
+
+    The usual score is the upper quartile, which holds even if half of the labels are wrong.
+    """
+    usual = float(np.percentile(list(dice.values()), 75)) if dice else 0.0
+    if usual < _LEAST_USUAL_DICE:
+        return []
+    suspects = sorted((case for case in dice if dice[case] < usual - _ODD_DICE_GAP), key=dice.__getitem__)
+    if suspects:
+        listed = ", ".join(f"{case} ({dice[case]:.2f})" for case in suspects)
+        notice(
+            f"These labels may not fit their scans, as the model's Dice with them is far below its usual "
+            f"{usual:.2f}: {listed}. Check them in a viewer, and train again without any that are wrong."
+        )
+    return suspects
+
+
 def _edge_fit(grey: np.ndarray, inside: np.ndarray) -> float:
-    """How well the scan's gradients line up with the outline's normals: 0.5 by chance, and 1 at best."""
+    """How well the scan's gradients line up with the outline's normals: 0.09 by chance, and 1 at best."""
     normals, slopes = np.array(np.gradient(inside)), np.array(np.gradient(filters.blur(grey, 0.8)))
     rim = (inside > 0.15) & (inside < 0.85)
     if not rim.any():
         return 1.0
     normals, slopes = normals[:, rim], slopes[:, rim]
     lengths = np.linalg.norm(normals, axis=0) * np.linalg.norm(slopes, axis=0)
-    return float(np.mean(np.abs(np.sum(normals * slopes, axis=0)) / (lengths + 1e-9)))
+    cosines = np.sum(normals * slopes, axis=0) / (lengths + 1e-9)
+    # The high power counts only edges that truly follow the outline, and not any that run roughly its way.
+    return float(np.mean(cosines**10))

@@ -10,6 +10,7 @@ from sonofetal.crossval.folds import Row, folds_folder, scored_cases
 from sonofetal.crossval.placenta.fold import run_fold
 from sonofetal.crossval.placenta.plots import crossval_plots
 from sonofetal.crossval.placenta.summary import summarise
+from sonofetal.datasets.label_check import name_suspect_labels
 from sonofetal.datasets.labelled import data_kind, identified
 from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.datasets.splits import hold_out, split_by_woman
@@ -57,6 +58,8 @@ def cross_validate(
         order = {scan.case: number for number, scan in enumerate(scans)}
         rows.sort(key=lambda row: order[row["case"]])
         summary = {"data": data_kind(scans), "options": options.record(base)} | summarise(rows)
+        dice = {row["case"]: row.get("dice_network", 0.0) for row in rows}
+        summary["suspect_labels"] = name_suspect_labels(dice)
         worst = sorted(rows, key=lambda row: row.get("dice_forest", 0))[:5]
         plots = crossval_plots(rows, summary)
         page = render("crossval.html", title="Cross-validation", s=summary, plots=plots, worst=worst)

@@ -10,10 +10,12 @@ import numpy as np
 from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.fusion.atlas import Atlas
+from sonofetal.metrics.overlap import overlap
 from sonofetal.models.description import Design
 from sonofetal.models.runtime import Model, Runner
 from sonofetal.placenta import checks
 from sonofetal.placenta.model import parts_of
+from sonofetal.placenta.networks import predict
 from sonofetal.placenta.settings import Preset, Settings
 from sonofetal.placenta.stages import run_stages
 from sonofetal.progress import Progress
@@ -79,6 +81,7 @@ class FirstTier:
             name: (start_network(name, design, base, options.seed), loop.State())
             for name, design in designs.items()
         }
+        self._exported: Runner | None = None
 
     def train(self, examples: Sequence[Example], stem: Path, share: float, progress: Progress) -> None:
         """Spend that share of the time or steps. A second call goes on from the first, more gently."""
@@ -112,26 +115,41 @@ class FirstTier:
                 loop.State(before.step + state.step, before.seconds + state.seconds, state.loss),
             )
         self._rate *= _FINE_TUNING
+        self._exported = None
 
     def predict(
         self, targets: Sequence[Example], pool: Sequence[Example], most: int, progress: Progress
     ) -> list[HeldOut]:
         """Each target is left out of its own atlases, with every other scan of that woman."""
-        nets = {name: network for name, (network, _) in self.networks.items()}
-        runner = Runner(
-            {name: export.to_onnx(net) for name, net in nets.items()},
-            {name: net.design for name, net in nets.items()},
-        )
         results = []
         for target in targets:
             atlases = choose_atlases([other for other in pool if other.scan.woman != target.scan.woman], most)
             try:
-                stages = run_stages(target.working.image, runner, atlases, self.settings)
+                stages = run_stages(target.working.image, self._runner(), atlases, self.settings)
             except ScanError:
                 stages = None
             results.append(HeldOut(target, stages))
             progress("held-out scans", len(results) / len(targets), "")
         return results
+
+    def dice(self, examples: Sequence[Example], progress: Progress) -> dict[str, float]:
+        """Of the networks alone with each case's label."""
+        scores = {}
+        for example in examples:
+            maps = predict(self._runner(), example.working.image, self.settings.has_cone)
+            found = np.mean(list(maps.values()), axis=0) > 0.5
+            scores[example.scan.case] = overlap(found, example.atlas.labels.array)["dice"]
+            progress("comparing labels", len(scores) / len(examples), "")
+        return scores
+
+    def _runner(self) -> Runner:
+        if self._exported is None:
+            nets = {name: network for name, (network, _) in self.networks.items()}
+            self._exported = Runner(
+                {name: export.to_onnx(net) for name, net in nets.items()},
+                {name: net.design for name, net in nets.items()},
+            )
+        return self._exported
 
 
 def choose_atlases(examples: Sequence[Example], most: int) -> list[Atlas]:

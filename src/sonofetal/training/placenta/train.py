@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from sonofetal.datasets.label_check import name_suspect_labels
 from sonofetal.datasets.labelled import identified
 from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.datasets.splits import hold_out, split_by_woman
@@ -59,12 +60,14 @@ def train_all_stages(
             tier.train(known, work / "first", _FIRST_PHASE, progress)
             held_out = tier.predict(apart, examples, atlases, progress)
             fit_forest(held_out, settings.preset, options.seed).save(folder / FOREST_FILE)
+            dice = tier.dice(examples, progress)
             tier.train(examples, work / "all", 1 - _FIRST_PHASE, progress)
         files = [FOREST_FILE]
         for number, atlas in enumerate(choose_atlases(examples, atlases)):
             for name, volume in ((IMAGE_FILE, atlas.image), (LABEL_FILE, atlas.labels)):
                 files.append(name.format(number))
                 save(volume, folder / files[-1])
+        name_suspect_labels(dice)
         history = training_history(base, scans, options.seed)
         scores = _scores(held_out, tests, settings.preset, options.seed)
         return write_model(
