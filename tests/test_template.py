@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 import sonofetal
 from sonofetal import Volume, load, save
@@ -84,3 +85,15 @@ def test_the_clearer_hemisphere_goes_to_one_side(tmp_path, table):
     sonofetal.template(tmp_path, tmp_path / "t", mirror=True, normalise=True)
     assert [row["mirrored"] for row in table(tmp_path / "t/template.csv")] == ["True", "False"]
     assert load(tmp_path / "t/variance.nii.gz").array.max() < 1e-6
+
+
+def test_a_template_without_size_has_no_scale_bar(tmp_path):
+    add(tmp_path / "out", "a", 10 * (np.sqrt(X**2 + Y**2 + Z**2) < 20))
+    corners = []
+    for scale in (False, True):
+        sonofetal.template(tmp_path / "out", tmp_path / str(scale), scale=scale)
+        corners.append(
+            np.asarray(Image.open(tmp_path / str(scale) / "mean.jpg").convert("L"))[-25:, -40:].max()
+        )
+    assert corners[0] > 150
+    assert corners[1] < 30

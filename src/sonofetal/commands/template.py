@@ -111,7 +111,9 @@ def template(
             for name, array in zip(_VOLUMES, moments.volumes(), strict=True):
                 with folder.writing(f"{group}/{name}") as partial:
                     save(Volume(array, grid), partial)
-            pictures = draw_planes(Volume(moments.mean, grid), None, BRAIN_PLANES, np.zeros(3), 2.1 * size_mm)
+            pictures = draw_planes(
+                Volume(moments.mean, grid), None, BRAIN_PLANES, np.zeros(3), 2.1 * size_mm, has_size=not scale
+            )
             folder.write(f"{group}/{_PICTURE}", pictures[PLANES_PICTURE])
         folder.write(_TABLE, encode(table_text(list(rows[0]), rows)))
     return {group: [brain.case for brain in members] for group, members in groups.items()}

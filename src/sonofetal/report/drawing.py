@@ -45,14 +45,16 @@ def _letters(text: str, anchor: str, colour: tuple[int, ...]) -> tuple[Image.Ima
 
 
 def label(
-    picture: Image.Image, title: str, pixel_mm: float, marks: tuple[str, str] = ("", "")
+    picture: Image.Image, title: str, pixel_mm: float | None, marks: tuple[str, str] = ("", "")
 ) -> Image.Image:
-    """Give a square picture a title, a scale bar, and marks at its top and right edges."""
-    last, bar_mm = picture.width - 6, 10 ** np.floor(np.log10(pixel_mm * picture.width / 3))
-    ImageDraw.Draw(picture).line([(last - bar_mm / pixel_mm, last), (last, last)], INK, 2)
+    """Give a square picture a title, marks at its top and right edges, and a scale bar if it has a size."""
+    last = picture.width - 6
+    if pixel_mm:
+        bar_mm = 10 ** np.floor(np.log10(pixel_mm * picture.width / 3))
+        ImageDraw.Draw(picture).line([(last - bar_mm / pixel_mm, last), (last, last)], INK, 2)
+        write(picture, f"{bar_mm:g} mm", (last, last - 5), "rs")
     for text, place, anchor in (
         (title, (6, last), "ls"),
-        (f"{bar_mm:g} mm", (last, last - 5), "rs"),
         (marks[0], (picture.width / 2, 4), "mt"),
         (marks[1], (last, picture.width / 2), "rm"),
     ):

@@ -40,7 +40,13 @@ SCAN_PLANES = (
 
 
 def draw_planes(
-    scan: Volume, mask: Volume | None, planes: Sequence[Plane], centre_mm: np.ndarray, field_mm: float
+    scan: Volume,
+    mask: Volume | None,
+    planes: Sequence[Plane],
+    centre_mm: np.ndarray,
+    field_mm: float,
+    *,
+    has_size: bool = True,
 ) -> dict[str, bytes]:
     """The viewer's two pictures, and the middle slices with their outline. Tiles are `field_mm` wide."""
     grids = [_stack_grid(plane, centre_mm, field_mm) for plane in planes]
@@ -48,13 +54,14 @@ def draw_planes(
     black, tight = float(near.array.min()), mask and mask.cropped(mask.occupied_box(1))
     greys = drawing.toned(np.stack([resample(near, grid, fill=black).array for grid in grids]))
     sheet = Image.fromarray(greys.reshape(len(planes) * _PIXELS, -1))
+    pixel_mm = field_mm / _PIXELS if has_size else None
     outlines = np.zeros(greys.shape, np.uint8)
     for number, (plane, grid) in enumerate(zip(planes, grids, strict=True)):
         if tight:
             box = grid.box_around(tight.grid.corners_mm)
             inside = resample(tight, grid.cropped(box)).array >= 0.5
             outlines[number][box] = drawing.edge(inside.swapaxes(1, 2)).swapaxes(1, 2)
-        marks = drawing.label(Image.new("RGBA", (_PIXELS,) * 2), plane.title, field_mm / _PIXELS, plane.marks)
+        marks = drawing.label(Image.new("RGBA", (_PIXELS,) * 2), plane.title, pixel_mm, plane.marks)
         ink, cover = marks.convert("L"), marks.getchannel("A")
         for column in range(SLICES):
             sheet.paste(ink, (column * _PIXELS, number * _PIXELS), cover)
