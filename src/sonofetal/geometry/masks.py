@@ -81,11 +81,7 @@ def edge_share(mask: Volume, seen: np.ndarray, depth: int) -> float:
 
 
 def within_hull(lit: np.ndarray) -> np.ndarray:
-    """The convex hull of a boolean volume; all false if it is flat or empty.
-
-    Of all that is not background, it stands for the field of view where a file gives none: a hull bridges
-    shadows and fluid, which can be as black as the outside.
-    """
+    """The convex hull of a boolean volume; all false if it is empty, or a single row along the last axis."""
     ends = _column_ends(lit)
     if not ends.size or np.linalg.matrix_rank(ends - ends[0]) < 3:
         return np.zeros_like(lit)

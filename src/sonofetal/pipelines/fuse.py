@@ -19,6 +19,7 @@ from sonofetal.io.labels import labels_on, structure_on
 from sonofetal.io.loadsave import naming
 from sonofetal.labels import LabelMap, on_common_values
 from sonofetal.pipelines.labels import ATLASES_DISAGREE, PROBABILITY, UNLIKE_ATLASES
+from sonofetal.placenta.measure import place_placenta
 from sonofetal.progress import silent
 from sonofetal.study.findings import Findings
 
@@ -93,6 +94,7 @@ def predict(source: AtlasSet, settings: FusionSettings, ref: ScanRef, scan: Volu
     if certainty < MIN_CERTAINTY:
         reason = f"the atlases disagree (mean probability in the mask {certainty:.2f})"
         flags.append(Flag.review(ATLASES_DISAGREE, reason))
+    flags += _view_flags(scan, fusion.labels)
     known = {value: name for atlas in reversed(others) for value, name in atlas.segment_names.items()}
     return Findings(
         LabelMap.of_values(fusion.labels, fusion.values, known),
@@ -100,3 +102,11 @@ def predict(source: AtlasSet, settings: FusionSettings, ref: ScanRef, scan: Volu
         flags=tuple(flags),
         files={PROBABILITY: probability},
     )
+
+
+def _view_flags(scan: Volume, labels: Volume) -> tuple[Flag, ...]:
+    """The placenta's checks for the field's edge and for shadow, in a scan that has a cone."""
+    if min(scan.grid.shape) < MIN_VOXELS:
+        return ()
+    placement = place_placenta(scan, Volume(labels.array != 0, labels.grid))
+    return placement.raised_flags if placement.site else ()

@@ -7,6 +7,7 @@ from typing import Any
 from sonofetal.flags import without
 from sonofetal.geometry import Volume
 from sonofetal.io.atomic import write_files
+from sonofetal.placenta import checks
 from sonofetal.report.page import Page
 from sonofetal.report.planes import draw_around
 from sonofetal.runner.job import Pipeline
@@ -21,9 +22,8 @@ ATLASES_DISAGREE = "atlases_disagree"
 def measure(scan: Volume, findings: Findings, given: Mapping[str, float]) -> Measured:
     if "mask" not in findings.supplied:
         return Measured(scan, given, findings.flags, findings.reported, findings.labels)
-    return Measured(
-        scan, given, without(findings.flags, UNLIKE_ATLASES, ATLASES_DISAGREE), {}, findings.labels
-    )
+    flags = without(findings.flags, UNLIKE_ATLASES, ATLASES_DISAGREE, *checks.VIEW_FLAGS)
+    return Measured(scan, given, flags, {}, findings.labels)
 
 
 def write(measured: Measured, findings: Findings, options: Mapping[str, Any], folder: Path) -> dict[str, Any]:

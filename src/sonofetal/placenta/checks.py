@@ -5,18 +5,24 @@ from scipy import ndimage
 
 from sonofetal.flags import Flag
 from sonofetal.geometry import Volume, filters
+from sonofetal.geometry.field import lit_field
 from sonofetal.geometry.masks import edge_share
-from sonofetal.geometry.resample import resample_labels
+from sonofetal.geometry.resample import coarsen, resample_labels
 from sonofetal.metrics.overlap import overlap
 from sonofetal.placenta.settings import Settings
+from sonofetal.placenta.shadow import shadow_share
 from sonofetal.placenta.stages import Stages
-from sonofetal.placenta.working import Working
+from sonofetal.placenta.working import WHITE, Working
 
 MIN_AGREEMENT = 0.8
 """Dice between the network's mask and the fused one."""
 MAX_CUT_SHARE = 0.03
 """Of the mask's surface that may touch the edge of the field of view."""
-MASK_FLAGS = ("cut_off", "stages_disagree", "unlike_training", "starter_model")
+MAX_SHADOW_SHARE = 0.08
+"""Of the mask's surface that may lie in shadow, or end at one."""
+_VOXELS_ACROSS = 56
+VIEW_FLAGS = ("cut_off", "in_shadow")
+MASK_FLAGS = (*VIEW_FLAGS, "stages_disagree", "unlike_training", "starter_model")
 """What the pipeline says of its own mask, which a correction ends."""
 # For each trait: its name in a message, and the factors on its lowest and highest value in training.
 _TRAITS = {
@@ -80,13 +86,28 @@ def in_view(image: Volume) -> np.ndarray:
     return votes >= 2
 
 
+def shadow_flags(working: Working, mask: Volume) -> list[Flag]:
+    """Only a cone tells which way the beams go."""
+    share = shadow_share(_coarse(working), mask) if working.has_cone else 0.0
+    if share <= MAX_SHADOW_SHARE:
+        return []
+    reason = f"the mask runs into shadow ({share:.0%} of its surface), where more may be hidden"
+    return [Flag.review("in_shadow", reason)]
+
+
+def _coarse(working: Working) -> Volume:
+    """Prepared grey, with its speckle averaged out."""
+    image = coarsen(working.image, working.image.grid.extent_mm.max() / _VOXELS_ACROSS)
+    return Volume(image.array / WHITE, image.grid)
+
+
 def cut_off_flags(scan: Volume, working: Working, mask: Volume) -> list[Flag]:
     if scan.field_of_view:
         seen = resample_labels(scan.field_of_view, mask.grid.moved(working.to_scan)).array
     else:
-        seen = in_view(working.image)
+        seen = in_view(working.image) & resample_labels(lit_field(_coarse(working)), mask.grid).array
     share = edge_share(mask, seen, depth=2)
     if share <= MAX_CUT_SHARE:
         return []
-    reason = f"the placenta is cut off by the field of view ({share:.0%} of its surface is at the edge)"
+    reason = f"the mask is cut off by the field of view ({share:.0%} of its surface is at the edge)"
     return [Flag.review("cut_off", reason)]

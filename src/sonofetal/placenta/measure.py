@@ -34,4 +34,4 @@ def place_placenta(scan: Volume, mask: Volume) -> Placement:
 def place_on_working(scan: Volume, working: Working, mask: Volume) -> Placement:
     """`mask` is boolean, on the working grid."""
     site = checks.site(working.image, mask) if working.has_cone and mask.array.any() else None
-    return Placement(site, tuple(checks.cut_off_flags(scan, working, mask)))
+    return Placement(site, (*checks.cut_off_flags(scan, working, mask), *checks.shadow_flags(working, mask)))
