@@ -14,7 +14,7 @@ from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.geometry.ellipse import Ellipse
 from sonofetal.geometry.resample import resample
 from sonofetal.head.measure import HeadMeasurement, measure_calipers
-from sonofetal.head.predict import predict_head
+from sonofetal.head.predict import predict_plane
 from sonofetal.io.loadsave import FilePath
 from sonofetal.keywords import checks_keywords
 from sonofetal.models.runtime import Model
@@ -77,7 +77,7 @@ def measure_brain(brain: BrainAlignment, *, model: Model | FilePath | None = Non
     guess = inner.grown(inner.radii_mm.mean() * growth.WALL_SHARE)
     if _is_blank_around(image, guess):
         raise ScanError("the scan is skull-stripped. Give the original to have the head measured.")
-    head = predict_head(image, model, guess)
+    head = predict_plane(image, guess, model)
     if WALL_RANGE[0] < 1 - inner.circumference_mm / head.hc_mm < WALL_RANGE[1]:
         return head
     reason = "the skull's ellipse does not fit the brain mask; check the trans-thalamic plane"

@@ -46,7 +46,7 @@ def measure_skull(
     """With the BPD's calipers in the direction `across`, and the OFD's at right angles to it."""
     along = across[::-1] * (-1, 1)
     calipers_mm = np.array([skull.diameter_ends_mm(across), skull.diameter_ends_mm(along)])
-    raised = (*image.raised_flags, *flags, *checks.skull_flags(skull, image.grid))
+    raised = (*image.raised_flags, *flags, *checks.skull_flags(skull, image))
     return HeadMeasurement(image, skull, calipers_mm, confidence, raised)
 
 
@@ -60,5 +60,5 @@ def measure_calipers(image: Volume, calipers_mm: np.ndarray) -> HeadMeasurement:
     )
     stretch_mm = np.outer(along, along) * np.linalg.norm(ofd) + np.outer(across, across) * np.linalg.norm(bpd)
     skull = Ellipse(centre_mm, stretch_mm / 2)
-    raised = (*image.raised_flags, *checks.skull_flags(skull, image.grid))
+    raised = (*image.raised_flags, *checks.skull_flags(skull, image))
     return HeadMeasurement(image, skull, calipers_mm, 1.0, raised)

@@ -9,7 +9,7 @@ from sonofetal.errors import ScanError, UsageError
 from sonofetal.geometry import Volume, filters
 from sonofetal.geometry.ellipse import Ellipse
 from sonofetal.geometry.resample import coarsen
-from sonofetal.head import checks, search, views
+from sonofetal.head import checks, search, tracing, views
 from sonofetal.head.measure import HeadMeasurement, measure_skull
 from sonofetal.head.panels import at_scale_of
 from sonofetal.io.image import flat_grid, load_image
@@ -57,30 +57,72 @@ def measure_head(
 
 
 def predict_picture(image: Volume, model: Model | FilePath | None = None) -> HeadMeasurement:
-    """The head in a 2D image, at the scale of the panel that it lies in."""
-    head = predict_head(image, model)
+    """The one axial head in a 2D image, at the scale of the panel that it lies in."""
+    head = _predict_at_one_scale(image, open_head_model(model))
     if not image.panels:
         return head
-    return predict_head(at_scale_of(image, head.calipers_px), model)
+    return _predict_at_one_scale(at_scale_of(image, head.calipers_px), open_head_model(model))
+
+
+def _predict_at_one_scale(image: Volume, networks: Model) -> HeadMeasurement:
+    with filters.one_thread():
+        prepared, seen = _axial_head(networks, image)
+        found = _traced(networks, prepared, seen.skull, tracing.FINE)
+    found = replace(found, head=min(found.head, seen.axial))
+    return measure_skull(
+        image, found.skull, found.skull.axes[0], checks.confidence(found), checks.model_flags(found)
+    )
 
 
 def open_head_model(model: Model | FilePath | None) -> Model:
     return open_model(SHIPPED / "head" if model is None else model, "head")
 
 
-def predict_head(
-    image: Volume, model: Model | FilePath | None = None, guess: Ellipse | None = None
-) -> HeadMeasurement:
-    """`image` lies in the plane z = 0. `guess` is for an aligned head, whose midline runs along y."""
-    networks = open_head_model(model)
+def predict_plane(image: Volume, guess: Ellipse, model: Model | FilePath | None = None) -> HeadMeasurement:
+    """For a plane of an aligned head, whose midline runs along y. `image` lies in the plane z = 0."""
     with filters.one_thread():
         prepared = views.prepare_image(image)
-        start = None if _is_noise(prepared) else guess or search.locate(networks, prepared)
-        found = None if start is None else search.trace(networks, prepared, start)
-    if found is None or found.head < checks.MIN_HEAD_PROBABILITY:
-        raise ScanError("no fetal skull was found. Give an axial view that shows the whole skull.")
-    across = found.skull.axes[0] if guess is None else np.array([1.0, 0.0])
+        if _is_noise(prepared):
+            raise _no_skull()
+        found = _traced(open_head_model(model), prepared, guess, tracing.ROUGH + tracing.FINE)
+    across = np.array([1.0, 0.0])
     return measure_skull(image, found.skull, across, checks.confidence(found), checks.model_flags(found))
+
+
+def _axial_head(networks: Model, image: Volume) -> tuple[Volume, search.Sighting]:
+    """With the prepared image that it was seen in. A bright picture may be in inverted grey."""
+    prepared = views.prepare_image(image)
+    if _is_noise(prepared):
+        raise _no_skull()
+    versions = [prepared]
+    if np.median(prepared.array) > 0.5:
+        versions.append(views.prepare_image(Volume(-prepared.array, prepared.grid)))
+    prepared, seen = max(
+        ((version, search.sightings(networks, version)) for version in versions),
+        key=lambda pair: max((one.axial for one in pair[1]), default=0),
+    )
+    heads = [one for one in seen if one.axial > checks.MIN_AXIAL_PROBABILITY]
+    if not heads and any(one.other_view > checks.MIN_AXIAL_PROBABILITY for one in seen):
+        raise ScanError("it does not show a head in an axial view. Give the trans-thalamic view.")
+    if not heads:
+        raise _no_skull()
+    sure = [one for one in heads if one.axial > checks.SURE_HEAD_PROBABILITY] or heads[:1]
+    largest = max(sure, key=lambda one: one.skull.circumference_mm)
+    least_mm = checks.INSET_SHARE * largest.skull.circumference_mm
+    if sum(one.skull.circumference_mm > least_mm for one in heads) > 1:
+        raise ScanError("it shows more than one head, as of twins or on a split screen. Crop it to one.")
+    return prepared, largest
+
+
+def _traced(networks: Model, prepared: Volume, start: Ellipse, rounds: tuple[int, ...]) -> tracing.Tracing:
+    found = tracing.trace(networks, prepared, start, rounds)
+    if found is None or found.head < checks.MIN_HEAD_PROBABILITY:
+        raise _no_skull()
+    return found
+
+
+def _no_skull() -> ScanError:
+    return ScanError("no fetal skull was found. Give an axial view that shows the whole skull.")
 
 
 def _is_noise(image: Volume) -> bool:

@@ -1,6 +1,7 @@
-"""From a prepared image to the skull's outer ellipse: locate it roughly, then trace it along rays."""
+"""From a rough ellipse to the skull's outer one, by finding the skull along rays."""
 
 from dataclasses import dataclass
+from itertools import cycle
 
 import numpy as np
 from scipy.special import expit
@@ -8,14 +9,14 @@ from scipy.special import expit
 from sonofetal.errors import GeometryError
 from sonofetal.geometry import Volume
 from sonofetal.geometry.ellipse import Ellipse
-from sonofetal.geometry.masks import likeliest_region
 from sonofetal.geometry.prepare import normalise
 from sonofetal.head import views
 from sonofetal.models.runtime import Runner
 
 HEAD, DOUBT = 0, 1
 """In the tracer's verdict: the logit of "a head", and the log of the error it expects, in radii."""
-_OWN_RAYS = slice(views.OVERLAP, -views.OVERLAP)
+ROUGH, FINE = (1, 1, 1), (2, 10)
+"""How many opinions are averaged in each round."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,33 +28,30 @@ class Tracing:
     """How far the outline is expected to be off, as a share of the radius."""
 
 
-def locate(networks: Runner, image: Volume) -> Ellipse | None:
-    """A first guess from the whole image, and a second from a closer view."""
-    centre, side = image.grid.centre_mm[:2], image.grid.extent_mm[:2].max()
-    shape = networks.designs["locator"].shape
-    for _ in range(2):
-        view = views.cut(image, shape, centre, np.eye(2) * side / shape[0])
-        (logits,) = networks.run("locator", normalise(view.array[..., 0]))
-        probability = Volume(expit(logits)[..., None], view.grid)
-        blob = likeliest_region(probability)
-        if blob is None or blob.array.sum() < 12:
-            return None
-        guess = Ellipse.of_region(blob)
-        centre, side = guess.centre_mm, max(3.2 * guess.radii_mm[1], side / 3)
-    return guess
+def trace(
+    networks: Runner, image: Volume, skull: Ellipse, rounds: tuple[int, ...] = ROUGH + FINE
+) -> Tracing | None:
+    """Unroll the image about an ellipse, find the skull on each ray and fit again. None if none fits.
 
-
-def trace(networks: Runner, image: Volume, skull: Ellipse) -> Tracing | None:
-    """Unroll the image about an ellipse, find the skull on each ray and fit again. None if none fits."""
-    for both_ways in (False, False, True, True):
-        view = normalise(views.unrolled(image, skull))
-        logits, verdict = networks.run("tracer", view)
-        if both_ways:
-            other_logits, other = networks.run("tracer", view[::-1])
-            logits, verdict = (logits + other_logits[::-1]) / 2, (verdict + other) / 2
-        reach = expit(logits) @ np.diff(views.EDGES)
+    The opinions of a round come from each tracer in turn, each way round, and start at different rays.
+    """
+    tracers = [name for name in networks.designs if name.startswith("tracer")]
+    rays = views.Rays(networks.designs[tracers[0]].shape[0])
+    own_rows = slice(rays.overlap, -rays.overlap)
+    turns = cycle(tracers)
+    smoothed = views.smoothed_for_rays(image, skull)
+    for opinions in rounds:
+        grey = views.unrolled(smoothed, skull, rays)
+        reach = np.zeros(rays.count)
+        verdicts = []
+        for number in range(opinions):
+            order = rays.order(first=number * rays.count // opinions, step=(-1) ** number)
+            logits, verdict = networks.run(next(turns), normalise(grey[order]))
+            reach[order[own_rows]] += expit(logits[own_rows]) @ np.diff(views.EDGES) / opinions
+            verdicts.append(verdict)
         try:
-            skull = Ellipse.through(skull.points_mm(views.ANGLES[_OWN_RAYS], reach[_OWN_RAYS]))
+            skull = Ellipse.through(skull.points_mm(rays.angles, reach))
         except GeometryError:
             return None
+    verdict = np.mean(verdicts, axis=0)
     return Tracing(skull, float(expit(verdict[HEAD])), float(np.exp(verdict[DOUBT])))

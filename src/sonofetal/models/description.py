@@ -13,8 +13,8 @@ class Design(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["volume", "slices", "multitask"] = "volume"
-    """A U-Net, the network of Oguz 2018, or that of Namburete 2018."""
+    kind: Literal["volume", "slices", "multitask", "resnet"] = "volume"
+    """A U-Net, the network of Oguz 2018, that of Namburete 2018, or the first stages of a ResNet-18."""
     shape: tuple[int, ...]
     voxel: PositiveFloat
     """The input's voxel, in brain sizes or, for other structures, in millimetres."""

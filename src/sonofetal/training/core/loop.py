@@ -151,10 +151,11 @@ class _Optimiser:
 
     def __init__(self, network: nn.Module, rmsprop: bool) -> None:
         self.network = network
-        self.hidden = [p for p in network.parameters() if p.ndim > 1 and len(p) >= 16 and not rmsprop]
+        learned = [p for p in network.parameters() if p.requires_grad]
+        self.hidden = [p for p in learned if p.ndim > 1 and len(p) >= 16 and not rmsprop]
         # Muon takes matrices only, so it is given views that share the kernels' memory.
         self.matrices = [p.data.movedim(1, -1).view(len(p), -1) for p in self.hidden]
-        others = [p for p in network.parameters() if not any(p is q for q in self.hidden)]
+        others = [p for p in learned if not any(p is q for q in self.hidden)]
         self.parts: list[torch.optim.Optimizer] = []
         if self.hidden:
             precision = torch.bfloat16 if _has_bfloat16(self.hidden[0].device) else torch.float32

@@ -10,6 +10,7 @@ from torch.nn import functional
 from sonofetal.brain.pose import VERDICT_LENGTH
 from sonofetal.models.description import Design
 from sonofetal.training.core.multitask import MultiTaskNet
+from sonofetal.training.core.resnet import ResNet
 
 
 class UNet(nn.Module):
@@ -121,8 +122,13 @@ class SliceNet(nn.Module):
         return (self.mask(features)[:, 0].float(),)
 
 
-Net = UNet | SliceNet | MultiTaskNet
-_KINDS: dict[str, type[Net]] = {"volume": UNet, "slices": SliceNet, "multitask": MultiTaskNet}
+Net = UNet | SliceNet | MultiTaskNet | ResNet
+_KINDS: dict[str, type[Net]] = {
+    "volume": UNet,
+    "slices": SliceNet,
+    "multitask": MultiTaskNet,
+    "resnet": ResNet,
+}
 
 
 def build(design: Design, seed: int) -> Net:

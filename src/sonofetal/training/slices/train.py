@@ -18,7 +18,7 @@ from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import UsageError
 from sonofetal.geometry import transforms
 from sonofetal.geometry.filters import one_thread
-from sonofetal.head import search
+from sonofetal.head import locating, tracing
 from sonofetal.head.predict import open_head_model
 from sonofetal.io.loadsave import FilePath
 from sonofetal.models.description import Design, TrainingData
@@ -133,16 +133,15 @@ def train_slice_network(
 
 def _real_images(options: SliceOptions) -> Mix:
     """The skulls of the second set are model-labelled, by the shipped head model."""
-    drawn = real_pictures(public_sets.hc18(Path(options.hc18), held_out=False)) if options.hc18 else []
+    folders = (Path(folder) if folder else None for folder in (options.hc18, options.fetal_planes))
+    drawn, others = map(real_pictures, public_sets.for_slices(*folders, held_out=False))
     brains, bodies = [], []
-    for picture in real_pictures(
-        public_sets.fetal_planes(Path(options.fetal_planes), held_out=False) if options.fetal_planes else []
-    ):
+    for picture in others:
         model = open_head_model(None)
         if not picture.is_head:
             bodies.append(picture)
-        elif (guess := search.locate(model, picture.image)) and (
-            found := search.trace(model, picture.image, guess)
+        elif (guess := locating.locate(model, picture.image)) and (
+            found := tracing.trace(model, picture.image, guess)
         ):
             brains.append(replace(picture, skull=found.skull))
     early = [one for one in drawn if one.skull and one.skull.circumference_mm < growth.hc_mm(14)]
