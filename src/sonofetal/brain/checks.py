@@ -6,12 +6,14 @@ from sonofetal.anatomy import size_mm
 from sonofetal.brain.search import Finding
 from sonofetal.flags import Flag
 from sonofetal.geometry import Volume
-from sonofetal.geometry.masks import edge_share, within_hull
+from sonofetal.geometry.field import lit_field
+from sonofetal.geometry.masks import edge_share
 from sonofetal.geometry.prepare import prepare
 from sonofetal.geometry.resample import coarsen, resample, resample_labels
 
 MIN_HEAD_PROBABILITY, SURE_HEAD_PROBABILITY = 0.95, 0.998
 """High, because the search ends at whatever in a scan looks most like a head."""
+SECOND_HEAD_PROBABILITY = 0.9
 MIN_CONFIDENCE = 0.9
 MAX_EXPECTED_ERROR_DEG = 8.0
 MAX_SOFTNESS = 0.06
@@ -21,10 +23,9 @@ ICV_RANGE_ML = (8.0, 650.0)
 """From a small head at 14 weeks to a large one at term."""
 MAX_EDGE_SHARE = 0.05
 POSE_FLAGS = ("uncertain_pose", "outside_protocol", "no_falx", "no_eye", "doubtful_eye")
-MASK_FLAGS = ("uncertain_mask", "cut_off", "implausible_size")
+MASK_FLAGS = ("uncertain_mask", "cut_off", "implausible_size", "second_head")
 """What a model says of its own pose and of its own mask, which a correction of either ends."""
-_LIT = 1e-4
-_VOXELS_ACROSS = 48
+_VOXELS_ACROSS = 20
 
 
 def is_head(finding: Finding) -> bool:
@@ -45,6 +46,10 @@ def model_flags(finding: Finding) -> list[Flag]:
         reason = "the skull is hard to see, so the volume may be off; check the outline"
         flags.append(Flag.review("uncertain_mask", reason))
     return flags
+
+
+def second_head_flag() -> Flag:
+    return Flag.review("second_head", "the scan shows a second head; check which one was measured")
 
 
 def _pose_is_uncertain(finding: Finding) -> bool:
@@ -73,7 +78,7 @@ def drawn_mask_flags(scan: Volume, mask: Volume) -> list[Flag]:
         seen = Volume(seen.array > 0.5, seen.grid)
     else:
         grey = coarsen(prepare(scan), size_mm(icv_ml) / _VOXELS_ACROSS)
-        seen = Volume(within_hull(grey.array > _LIT), grey.grid)
+        seen = lit_field(grey)
     brain = Volume(resample(mask.cropped(mask.occupied_box(1)), seen.grid).array > 0.5, seen.grid)
     share = edge_share(brain, seen.array, depth=1)
     flags = [_cut_off(f"{share:.0%} of the mask's surface is at the edge")] if share > MAX_EDGE_SHARE else []
@@ -95,5 +100,5 @@ def unseen_share(brain: Volume, grey: Volume, field_of_view: Volume | None) -> f
     """The share of a mask outside the field of view. `brain` and `grey` are on one grid."""
     if field_of_view:
         return float(np.mean(~resample_labels(field_of_view, brain.grid).array[brain.array]))
-    lit = grey.array > _LIT
-    return 0.0 if lit[brain.array].all() else float(np.mean(~within_hull(lit)[brain.array]))
+    seen = lit_field(coarsen(grey, size_mm(brain.occupied_ml()) / _VOXELS_ACROSS))
+    return float(np.mean(~resample_labels(seen, brain.grid).array[brain.array]))

@@ -12,6 +12,9 @@ from sonofetal.geometry import Volume, filters, transforms
 from sonofetal.geometry.prepare import normalise
 from sonofetal.models.runtime import Runner
 
+_HEAD_RADII = (0.7, 0.85)
+"""Across and along a head with its scalp, in brain sizes."""
+
 
 @dataclass(frozen=True, eq=False)
 class Opinion:
@@ -49,11 +52,19 @@ class Networks:
         self._model, self.working = model, working
         self._smoothed: dict[str, tuple[Pose, Volume]] = {}
 
-    def locate(self, field: Pose) -> Volume:
-        """The probability of brain within a pose's unit cube."""
+    def locate(self, field: Pose, hidden: Pose | None = None) -> Volume:
+        """The probability of brain within a pose's unit cube, but for the head at the pose `hidden`."""
         grey = self._cut("locator", [field])[0]
-        (logits,) = self._model.run("locator", normalise(grey.array))
-        return Volume(expit(logits), grey.grid)
+        if hidden is None:
+            return Volume(expit(self._model.run("locator", normalise(grey.array))[0]), grey.grid)
+        x, y, z = grey.grid.moved(np.linalg.inv(hidden.unit_to_scan)).points_mm()
+        shown = (x * x + z * z) / _HEAD_RADII[0] ** 2 + y * y / _HEAD_RADII[1] ** 2 > 1
+        # A black hole would look like a head, so the surroundings are spread into it.
+        known = shown & (grey.array > 0)
+        sigma = 0.3 * hidden.size_mm / grey.grid.spacing_mm
+        spread = filters.blur(grey.array * known, sigma) / (filters.blur(known, sigma) + 1e-6)
+        (logits,) = self._model.run("locator", normalise(np.where(shown, grey.array, spread)))
+        return Volume(expit(logits) * shown, grey.grid)
 
     def score(
         self, poses: Sequence[Pose], turns: np.ndarray = transforms.CUBE_ROTATIONS[:1]

@@ -6,9 +6,10 @@ from sonofetal.brain import checks
 from sonofetal.brain.networks import Networks
 from sonofetal.brain.pose import Pose
 from sonofetal.brain.result import BrainAlignment
-from sonofetal.brain.search import find_brain
+from sonofetal.brain.search import find_brain, find_other_brains
 from sonofetal.brain.slices.search import find_by_slices
 from sonofetal.errors import ScanError, UsageError
+from sonofetal.flags import Flag
 from sonofetal.geometry import Volume, filters
 from sonofetal.geometry.masks import confined, main_regions, mask_on
 from sonofetal.geometry.prepare import prepare
@@ -65,7 +66,8 @@ def open_brain_model(model: Model | FilePath | None, method: str = "volume") -> 
 
 
 def _by_volume(scan: Volume, model: Model) -> BrainAlignment:
-    finding = find_brain(Networks(model, prepare(scan)))
+    networks = Networks(model, prepare(scan))
+    finding = find_brain(networks)
     if finding is None or not checks.is_head(finding):
         raise _no_head()
     brain = main_regions(finding.look.probability)
@@ -76,6 +78,7 @@ def _by_volume(scan: Volume, model: Model) -> BrainAlignment:
     pose = Pose.of_mask(Volume(probability.array > 0.5, probability.grid), finding.look.opinion.pose.axes)
     flags = checks.model_flags(finding)
     flags += checks.predicted_mask_flags(brain, finding.look.grey, scan.field_of_view)
+    flags += _second_head_flags(networks, pose)
     return BrainAlignment.of(scan, mask, pose.scan_to_brain, checks.confidence(finding), flags, model.sha256)
 
 
@@ -86,8 +89,19 @@ def _by_slices(scan: Volume, model: Model) -> BrainAlignment:
     mask = _mask(scan, finding.probability)
     brain = Volume(_mask(finding.grey, finding.probability).array > 0, finding.grey.grid)
     flags = finding.flags + checks.predicted_mask_flags(brain, finding.grey, scan.field_of_view)
+    flags += _second_head_flags(
+        Networks(open_brain_model(None), prepare(scan)),
+        Pose.of_mask(brain, finding.factors.scan_to_brain[:3, :3].T),
+    )
     scan_to_brain = finding.factors.scan_to_brain
     return BrainAlignment.of(scan, mask, scan_to_brain, finding.confidence, flags, model.sha256, finding)
+
+
+def _second_head_flags(networks: Networks, known: Pose) -> list[Flag]:
+    others = find_other_brains(networks, known)
+    if any(other.head > checks.SECOND_HEAD_PROBABILITY for other in others):
+        return [checks.second_head_flag()]
+    return []
 
 
 def _mask(scan: Volume, probability: Volume) -> Volume:
@@ -98,4 +112,4 @@ def _mask(scan: Volume, probability: Volume) -> Volume:
 
 
 def _no_head() -> ScanError:
-    return ScanError("no fetal head was found. Check that it is a 3D ultrasound with the whole head in view.")
+    return ScanError("no fetal head was found. Check that it is a 3D ultrasound with one whole head in view.")

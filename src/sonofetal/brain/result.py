@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from sonofetal import anatomy
+from sonofetal.brain.quality import scan_quality
 from sonofetal.brain.slices.search import SliceFinding
 from sonofetal.errors import UsageError
 from sonofetal.flags import Flag, Flagged
@@ -55,6 +56,11 @@ class BrainAlignment(Flagged):
         """Estimates of the standard planes: for each, a rigid 4x4 from its own frame (z = 0) to the scan."""
         usual = anatomy.standard_planes(anatomy.usual_landmarks_mm(self.size_mm))
         return {name: np.linalg.inv(self.scan_to_brain) @ to_brain for name, to_brain in usual.items()}
+
+    @property
+    def quality(self) -> float:
+        """0 to 1: the share of the brain that is in the field of view and out of shadow."""
+        return scan_quality(self.scan, self.mask)
 
     @property
     def size_mm(self) -> float:

@@ -1,6 +1,7 @@
 """From a prepared scan to one pose: locate the brain, score hypotheses, and refine the best."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -9,12 +10,17 @@ from sonofetal.brain import views
 from sonofetal.brain.networks import CloseLook, Networks, Opinion
 from sonofetal.brain.pose import Pose
 from sonofetal.geometry import transforms
-from sonofetal.geometry.masks import likeliest_region
+from sonofetal.geometry.masks import likeliest_region, main_regions
 
 DISTINCT_DEG = 30.0
 """Poses further apart than this are rivals; nearer ones are the same answer."""
 _CLEAR_MARGIN = 4.0
 _SETTLED_DEG = 3.0
+_WIDE_FIELD = 4.5
+"""In brain sizes."""
+_TETRAHEDRON = np.array([(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)])
+_SECOND_THRESHOLD, _SECOND_SHARE = 0.3, 0.1
+"""The probability, and the share of the first brain's volume, from which a second is worth a look."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,8 +35,38 @@ class Finding:
 def find_brain(networks: Networks) -> Finding | None:
     """None if nothing in the scan resembles a brain. Hard scans get a second, wider search."""
     start = _locate(networks)
-    if start is None:
-        return None
+    return None if start is None else _follow(networks, start)
+
+
+def find_other_brains(networks: Networks, known: Pose) -> Iterator[Finding]:
+    """What else looks like a brain, once the head at that pose is hidden from the locator."""
+    for field in _fields_beside(networks, known):
+        blob = main_regions(networks.locate(field, hidden=known), _SECOND_THRESHOLD)
+        if blob is None or blob.occupied_ml() < _SECOND_SHARE * known.size_mm**3 / 1000:
+            continue
+        start = replace(Pose.of_mask(blob), size_mm=known.size_mm)
+        best = _hypotheses(networks, [start], transforms.LONG_AXIS_ROTATIONS, keep=2)[0]
+        if best.head < 0 or not _is_apart(best.pose, known):
+            continue
+        finding = _follow(networks, best.pose)
+        if _is_apart(finding.look.opinion.pose, known):
+            yield finding
+
+
+def _is_apart(other: Pose, known: Pose) -> bool:
+    return bool(np.linalg.norm(other.centre_mm - known.centre_mm) > 0.8 * known.size_mm)
+
+
+def _fields_beside(networks: Networks, known: Pose) -> Iterator[Pose]:
+    """The whole scan; and if a head is small in that, closer views around the known one."""
+    whole = views.whole_scan(networks.working.grid)
+    yield whole
+    if whole.size_mm > _WIDE_FIELD * known.size_mm:
+        for corner in _TETRAHEDRON:
+            yield Pose(whole.axes, known.centre_mm + 0.6 * known.size_mm * corner, 3.6 * known.size_mm)
+
+
+def _follow(networks: Networks, start: Pose) -> Finding:
     rivals = _hypotheses(networks, [start], transforms.LONG_AXIS_ROTATIONS, keep=3)
     if not _is_clear(rivals):
         # The first round has put the centre and size right, which a poor mask may not have.

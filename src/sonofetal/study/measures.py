@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from sonofetal import growth
+from sonofetal.brain.quality import scan_quality
 from sonofetal.flags import Flag
 from sonofetal.labels import LabelMap, Segment
 from sonofetal.study.findings import Measured
@@ -53,6 +54,10 @@ def _volume_ml(measured: Measured) -> float | None:
     return None if measured.labels is None else measured.labels.volume.occupied_ml()
 
 
+def _quality(measured: Measured) -> float | None:
+    return None if measured.labels is None else scan_quality(measured.scan, measured.labels.mask())
+
+
 def _age_by_hc(measured: Measured) -> float | None:
     return None if measured.head is None else growth.age_from_hc(measured.head.hc_mm)
 
@@ -86,6 +91,7 @@ MEASURES = (
     Measure("age_source", "Age from", "", _HEADS, None, _age_source),
     Measure("hc_age_weeks", "Age by HC", "", _HEADS, 2, _age_by_hc),
     Measure("placental_quotient", "Quotient", "mL/mm", (PLACENTA,), 3, _quotient),
+    Measure("quality", "Quality", "", (BRAIN,), 3, _quality),
     Measure("confidence", "Confidence", "", _HEADS, 3, is_certainty=True),
     Measure("volume_ml", "Volume", "mL", (LABELS,), 3, _volume_ml, is_size=True),
     Measure("similarity", "Best atlas's likeness", "", (LABELS,), 3),
