@@ -28,7 +28,7 @@ from sonofetal.simulate.placenta_scan import WEEKS as PLACENTA_WEEKS
 from sonofetal.simulate.placenta_scan import simulate_visit
 from sonofetal.simulate.pregnancy import Pregnancy
 
-SEED = 1401
+SEED = 1402
 HEADS, TWINS, PLACENTAS = 120, 50, 120
 STATUSES = ("ok", "review", "refused")
 Tally = Counter[tuple[str, str]]

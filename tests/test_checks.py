@@ -1,5 +1,7 @@
 """Wrong numbers from 3D scans, and wrong labels, must not pass."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy import ndimage
@@ -10,6 +12,7 @@ from sonofetal.datasets.label_check import check_label, name_suspect_labels
 from sonofetal.datasets.labelled import find_dataset
 from sonofetal.geometry.field import lit_field
 from sonofetal.geometry.prepare import prepare
+from sonofetal.geometry.resample import coarsen
 from sonofetal.placenta.measure import place_placenta
 
 FILLS = {
@@ -124,3 +127,13 @@ def test_labels_are_suspect_only_beside_a_model_that_fits_the_others(caplog):
     assert name_suspect_labels({"a": 0.93, "b": 0.5, "c": 0.86, "d": 0.2, "e": 0.9}) == ["d", "b"]
     assert "d (0.20), b (0.50)" in caplog.text
     assert name_suspect_labels({"a": 0.5, "b": 0.1, "c": 0.45}) == []
+
+
+def test_an_hc_from_coarse_voxels_or_an_unseen_skull_needs_review(heads):
+    scan, mask = pair(heads)
+    assert sonofetal.measure_brain(align_brain(scan)).status == "ok"
+    assert "unsupported_hc" in sonofetal.measure_brain(align_brain(coarsen(scan, 3.6))).flags
+    skull = ndimage.binary_dilation(mask.array, iterations=4) & ~ndimage.binary_erosion(mask.array)
+    nearest = ndimage.distance_transform_edt(skull, return_distances=False, return_indices=True)
+    brain = replace(align_brain(scan), scan=Volume(scan.array[tuple(nearest)], scan.grid))
+    assert sonofetal.measure_brain(brain).status == "review"

@@ -9,10 +9,11 @@ from sonofetal import growth
 from sonofetal.anatomy import PLANES
 from sonofetal.brain.result import BrainAlignment
 from sonofetal.errors import ScanError, UsageError
-from sonofetal.flags import Flag
+from sonofetal.flags import Flag, without
 from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.geometry.ellipse import Ellipse
 from sonofetal.geometry.resample import resample
+from sonofetal.head.checks import UNSUPPORTED_HC
 from sonofetal.head.measure import HeadMeasurement, measure_calipers
 from sonofetal.head.predict import predict_plane
 from sonofetal.io.loadsave import FilePath
@@ -21,7 +22,9 @@ from sonofetal.models.runtime import Model
 
 PLANE_PIXELS, PLANE_FIELD = 288, 2.3
 """A plane's side, in pixels and in brain sizes."""
-WALL_RANGE = (0.0, 0.14)
+MIN_VOXELS_AROUND = 75
+"""In the HC. With fewer, a voxel is well over the thickness of the skull."""
+WALL_RANGE = (0.03, 0.14)
 """How far the skull's ellipse may lie outside the mask, as a share of its radius."""
 
 
@@ -78,10 +81,15 @@ def measure_brain(brain: BrainAlignment, *, model: Model | FilePath | None = Non
     if _is_blank_around(image, guess):
         raise ScanError("the scan is skull-stripped. Give the original to have the head measured.")
     head = predict_plane(image, guess, model)
-    if WALL_RANGE[0] < 1 - inner.circumference_mm / head.hc_mm < WALL_RANGE[1]:
-        return head
-    reason = "the skull's ellipse does not fit the brain mask; check the trans-thalamic plane"
-    return replace(head, raised_flags=(*head.raised_flags, Flag.review("skull_off_mask", reason)))
+    flags = list(head.raised_flags)
+    if not WALL_RANGE[0] < 1 - inner.circumference_mm / head.hc_mm < WALL_RANGE[1]:
+        reason = "the skull's ellipse does not fit the brain mask; check the trans-thalamic plane"
+        flags.append(Flag.review("skull_off_mask", reason))
+    voxel_mm = float(brain.scan.grid.spacing_mm.max())
+    if head.hc_mm < MIN_VOXELS_AROUND * voxel_mm:
+        reason = f"voxels of {voxel_mm:.2g} mm are too coarse to show this skull; export the scan more finely"
+        flags = [*without(flags, UNSUPPORTED_HC), Flag.review(UNSUPPORTED_HC, reason)]
+    return replace(head, raised_flags=tuple(flags))
 
 
 def measure_given_calipers(brain: BrainAlignment, calipers_mm: np.ndarray) -> HeadMeasurement:

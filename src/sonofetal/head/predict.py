@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from sonofetal.errors import ScanError, UsageError
+from sonofetal.errors import UsageError
 from sonofetal.geometry import Volume, filters
 from sonofetal.geometry.ellipse import Ellipse
 from sonofetal.geometry.resample import coarsen
@@ -66,12 +66,12 @@ def predict_picture(image: Volume, model: Model | FilePath | None = None) -> Hea
 
 def _predict_at_one_scale(image: Volume, networks: Model) -> HeadMeasurement:
     with filters.one_thread():
-        prepared, seen = _axial_head(networks, image)
-        found = _traced(networks, prepared, seen.skull, tracing.FINE)
-    found = replace(found, head=min(found.head, seen.axial))
-    return measure_skull(
-        image, found.skull, found.skull.axes[0], checks.confidence(found), checks.model_flags(found)
-    )
+        prepared, seen = _look_at(networks, image)
+        head, flags = checks.the_one_head(seen)
+        found = _traced(networks, prepared, head.skull, tracing.FINE)
+    found = replace(found, head=min(found.head, head.axial))
+    flags += checks.picture_flags(found)
+    return measure_skull(image, found.skull, found.skull.axes[0], checks.confidence(found), flags)
 
 
 def open_head_model(model: Model | FilePath | None) -> Model:
@@ -83,46 +83,31 @@ def predict_plane(image: Volume, guess: Ellipse, model: Model | FilePath | None 
     with filters.one_thread():
         prepared = views.prepare_image(image)
         if _is_noise(prepared):
-            raise _no_skull()
+            raise checks.no_skull()
         found = _traced(open_head_model(model), prepared, guess, tracing.ROUGH + tracing.FINE)
-    across = np.array([1.0, 0.0])
-    return measure_skull(image, found.skull, across, checks.confidence(found), checks.model_flags(found))
+        flags = checks.plane_flags(found, prepared)
+    return measure_skull(image, found.skull, np.array([1.0, 0.0]), checks.confidence(found), flags)
 
 
-def _axial_head(networks: Model, image: Volume) -> tuple[Volume, search.Sighting]:
-    """With the prepared image that it was seen in. A bright picture may be in inverted grey."""
+def _look_at(networks: Model, image: Volume) -> tuple[Volume, list[search.Sighting]]:
+    """The prepared image, and what is seen in it. A bright picture may be in inverted grey."""
     prepared = views.prepare_image(image)
     if _is_noise(prepared):
-        raise _no_skull()
+        return prepared, []
     versions = [prepared]
     if np.median(prepared.array) > 0.5:
         versions.append(views.prepare_image(Volume(-prepared.array, prepared.grid)))
-    prepared, seen = max(
+    return max(
         ((version, search.sightings(networks, version)) for version in versions),
         key=lambda pair: max((one.axial for one in pair[1]), default=0),
     )
-    heads = [one for one in seen if one.axial > checks.MIN_AXIAL_PROBABILITY]
-    if not heads and any(one.other_view > checks.MIN_AXIAL_PROBABILITY for one in seen):
-        raise ScanError("it does not show a head in an axial view. Give the trans-thalamic view.")
-    if not heads:
-        raise _no_skull()
-    sure = [one for one in heads if one.axial > checks.SURE_HEAD_PROBABILITY] or heads[:1]
-    largest = max(sure, key=lambda one: one.skull.circumference_mm)
-    least_mm = checks.INSET_SHARE * largest.skull.circumference_mm
-    if sum(one.skull.circumference_mm > least_mm for one in heads) > 1:
-        raise ScanError("it shows more than one head, as of twins or on a split screen. Crop it to one.")
-    return prepared, largest
 
 
 def _traced(networks: Model, prepared: Volume, start: Ellipse, rounds: tuple[int, ...]) -> tracing.Tracing:
     found = tracing.trace(networks, prepared, start, rounds)
     if found is None or found.head < checks.MIN_HEAD_PROBABILITY:
-        raise _no_skull()
+        raise checks.no_skull()
     return found
-
-
-def _no_skull() -> ScanError:
-    return ScanError("no fetal skull was found. Give an axial view that shows the whole skull.")
 
 
 def _is_noise(image: Volume) -> bool:

@@ -16,13 +16,15 @@ from sonofetal.placenta.working import WHITE, Working
 
 MIN_AGREEMENT = 0.8
 """Dice between the network's mask and the fused one."""
+MAX_SOFTNESS, _SHARP = 1.3, 0.1
+"""The first is a factor on the model's usual softness, which is taken to be at least the second."""
 MAX_CUT_SHARE = 0.03
 """Of the mask's surface that may touch the edge of the field of view."""
 MAX_SHADOW_SHARE = 0.08
 """Of the mask's surface that may lie in shadow, or end at one."""
 _VOXELS_ACROSS = 56
 VIEW_FLAGS = ("cut_off", "in_shadow")
-MASK_FLAGS = (*VIEW_FLAGS, "stages_disagree", "unlike_training", "starter_model")
+MASK_FLAGS = (*VIEW_FLAGS, "stages_disagree", "uncertain_mask", "unlike_training", "starter_model")
 """What the pipeline says of its own mask, which a correction ends."""
 # For each trait: its name in a message, and the factors on its lowest and highest value in training.
 _TRAITS = {
@@ -49,6 +51,9 @@ def model_flags(working: Working, stages: Stages, mask: Volume, settings: Settin
         flags.append(
             Flag.review("stages_disagree", f"the network and label fusion disagree (Dice {dice:.2f})")
         )
+    if stages.softness > MAX_SOFTNESS * max(settings.softness, _SHARP):
+        reason = "the network is less sure of the edge than usual, so the volume may be off"
+        flags.append(Flag.review("uncertain_mask", reason))
     odd = [] if working.has_cone == settings.has_cone else ["outline"]
     values = traits(working.image, mask) | {"similarity": stages.similarity}
     for name, (low, high) in settings.seen.items():

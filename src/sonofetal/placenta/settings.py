@@ -18,6 +18,8 @@ class Settings(BaseModel):
     """The paper's working grid: the cone's box is stretched to this many voxels a side."""
     has_cone: bool
     """Whether the training scans were cones, which may be spun about the beam, or upright images."""
+    softness: float = 0.0
+    """The median `Stages.softness` of scans that training held out."""
     seen: dict[str, tuple[float, float]] = {}
     """The lowest and highest value in training of each of `checks.traits`."""
 

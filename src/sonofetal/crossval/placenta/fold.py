@@ -22,7 +22,7 @@ from sonofetal.placenta.predict import conclude
 from sonofetal.placenta.settings import MOST_ATLASES, Settings
 from sonofetal.progress import Progress
 from sonofetal.training.placenta.data import load_example, load_pair
-from sonofetal.training.placenta.first_tier import FirstTier, choose_atlases, seen_ranges
+from sonofetal.training.placenta.first_tier import FirstTier, choose_atlases, seen_ranges, usual_softness
 from sonofetal.training.placenta.second_tier import HeldOut, inner_forests
 
 _CURVE_SCANS = 3
@@ -47,10 +47,9 @@ def run_fold(
         )
         tier.train(known, stem, 1, progress)
         held_out = tier.predict(unknown, known, MOST_ATLASES, progress)
-        atlases, settings = (
-            choose_atlases(known, MOST_ATLASES),
-            tier.settings.model_copy(update={"seen": seen_ranges(known)}),
-        )
+        atlases = choose_atlases(known, MOST_ATLASES)
+        usual = {"seen": seen_ranges(known), "softness": usual_softness(held_out)}
+        settings = tier.settings.model_copy(update=usual)
         for number, (scan, forest) in enumerate(inner_forests(held_out, settings.preset, seed)):
             rows.append(_score(scan, forest, settings, segment))
             if number < _CURVE_SCANS and scan.stages:

@@ -168,3 +168,8 @@ def seen_ranges(
     values = {name: [one[name] for one in traits] for name in traits[0]}
     values["similarity"] = [scan.stages.similarity for scan in held_out if scan.stages]
     return {name: (round(min(seen), 4), round(max(seen), 4)) for name, seen in values.items() if seen}
+
+
+def usual_softness(held_out: Sequence[HeldOut]) -> float:
+    """What `Settings.softness` records. It needs no label."""
+    return round(float(np.median([scan.stages.softness for scan in held_out if scan.stages] or 0.0)), 4)

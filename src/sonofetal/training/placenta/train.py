@@ -25,6 +25,7 @@ from sonofetal.training.placenta.first_tier import (
     choose_atlases,
     plan,
     seen_ranges,
+    usual_softness,
 )
 from sonofetal.training.placenta.second_tier import HeldOut, fit_forest, inner_forests
 
@@ -70,13 +71,14 @@ def train_all_stages(
         name_suspect_labels(dice)
         history = training_history(base, scans, options.seed)
         scores = _scores(held_out, tests, settings.preset, options.seed)
+        usual = {"seen": seen_ranges(examples, held_out), "softness": usual_softness(held_out)}
         return write_model(
             folder,
             "placenta",
             tier.networks,
             history,
             files,
-            settings=settings.model_copy(update={"seen": seen_ranges(examples, held_out)}).model_dump(),
+            settings=settings.model_copy(update=usual).model_dump(),
             scores={f"{history[-1].kind}_held_out_{name}": score for name, score in scores.items()},
         )
 
