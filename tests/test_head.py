@@ -165,3 +165,54 @@ def test_an_ambiguous_table_of_pixel_sizes_gets_a_message(tmp_path, text, messag
     (tmp_path / "sizes.csv").write_text(text)
     with pytest.raises(UsageError, match=message):
         pixel_sizes(tmp_path / "sizes.csv", [tmp_path / "a/x.png", tmp_path / "b/x.png"])
+
+
+def measured(pixels):
+    return measure_head(Volume(pixels.T[..., None], Grid.centred((*pixels.T.shape, 1), PIXEL_MM)))
+
+
+@pytest.mark.parametrize("fill", [0, 40, 255])
+@pytest.mark.parametrize("part", [np.s_[235:], np.s_[:, :135]], ids=["bottom", "side"])
+def test_a_head_that_the_sector_cuts_off_needs_review(part, fill):
+    pixels = head_image()
+    pixels[part] = fill
+    # A scale bar beyond the cut is no part of the lit area.
+    pixels[-6:-4, 5::8] = pixels[5::8, 4:6] = 200
+    assert "cut_off" in measured(pixels).flags
+
+
+def test_inverted_grey_is_measured_as_the_original_is():
+    head = measured(255 - head_image())
+    assert (head.status, head.hc_mm) == ("ok", pytest.approx(HC_MM, rel=0.012))
+
+
+@pytest.mark.parametrize("join", [np.hstack, np.vstack])
+def test_two_heads_get_no_number(join):
+    with pytest.raises(ScanError, match="more than one head"):
+        measured(join([head_image(0), head_image(1, angle=-0.4)]))
+
+
+def test_a_thumbnail_of_the_head_is_no_second_head():
+    pixels = np.pad(head_image(), ((0, 0), (0, 120)))
+    pixels[-83:, -110:] = Image.fromarray(head_image()).reduce(4)
+    assert measured(pixels).hc_mm == pytest.approx(HC_MM, rel=0.012)
+
+
+def test_a_uterus_under_a_bladder_is_no_head():
+    rng = np.random.default_rng(0)
+    y, x = np.indices((300, 360))
+    reach = np.hypot((x - 180) / 120, (y - 195) / 80)
+    echo = np.where((y > 45) & (y < 180), 0.02, 0.4)
+    echo[reach < 1] = 0.5
+    echo[reach < 0.95] = 0.22
+    echo[194:197, 155:205] = 0.55
+    with pytest.raises(ScanError, match="no fetal skull"):
+        measured(echo * rng.rayleigh(size=echo.shape))
+
+
+def test_a_coronal_or_sagittal_view_gets_no_number(heads):
+    for path in sorted(heads.glob("imagesTr/*")):
+        brain = sonofetal.align_brain(path)
+        for name in ("coronal", "midsagittal"):
+            with pytest.raises(ScanError, match="axial view"):
+                measure_head(sonofetal.standard_plane(brain, name))

@@ -15,7 +15,7 @@ from sonofetal.models.runtime import Runner
 
 HEAD, DOUBT = 0, 1
 """In the tracer's verdict: the logit of "a head", and the log of the error it expects, in radii."""
-ROUGH, FINE = (1, 1, 1), (2, 10)
+ROUGH, FINE = (1, 1, 1), (1, 5)
 """How many opinions are averaged in each round."""
 
 
