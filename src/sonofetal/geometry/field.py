@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
-from sonofetal.geometry.masks import within_hull
+from sonofetal.geometry.masks import main_regions, within_hull
 from sonofetal.geometry.volume import Volume
 
 _LEAST_PART = 0.1
@@ -20,10 +20,9 @@ def lit_field(prepared: Volume, flat: float = 0.03) -> Volume:
     window = np.minimum(grey.shape, 3)
     is_flat = ndimage.maximum_filter(grey, window) - ndimage.minimum_filter(grey, window) < flat
     echoes = ~ndimage.maximum_filter(is_flat, window)
-    parts = ndimage.label(ndimage.maximum_filter(ndimage.minimum_filter(echoes, window), window))[0]
-    sizes = np.bincount(parts.ravel(), minlength=2)
-    sizes[0] = 0
-    lit = (sizes > _LEAST_PART * sizes.max())[parts]
-    if not lit.any():  # A drawing in plain greys.
-        lit = grey > 0
+    # Beyond the grid counts as dark, or a thin mark along its edge would pass for a thick one.
+    thick = ndimage.maximum_filter(ndimage.minimum_filter(echoes, window, mode="constant"), window)
+    parts = main_regions(Volume(thick, prepared.grid), least_share=_LEAST_PART)
+    # Only a drawing in plain greys has no texture at all.
+    lit = grey > 0 if parts is None else parts.array
     return Volume(within_hull(lit), prepared.grid)

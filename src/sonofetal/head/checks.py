@@ -94,7 +94,7 @@ def _visible_share(skull: Ellipse, prepared: Volume) -> float:
 
 
 def unseen_share(skull: Ellipse, image: Volume) -> float:
-    """The share of the outline that lies outside the picture's lit area, or along its edge."""
+    """The share of the outline that lies outside the picture's lit area."""
     reach_mm = _SURROUNDINGS * skull.radii_mm[1]
     around = Grid.centred((1, 1, 1), 2 * reach_mm, (*skull.centre_mm, 0)).corners_mm
     near = image.cropped(image.grid.box_around(around))

@@ -19,24 +19,29 @@ _MOST_BLOBS = 4
 
 def locate(networks: Runner, image: Volume) -> Ellipse | None:
     """The likeliest head: a first guess from the whole image, and a second from a closer view."""
-    whole = _probability(networks, image, image.grid.centre_mm[:2], image.grid.extent_mm[:2].max())
+    return likeliest(networks, image, whole_map(networks, image))
+
+
+def whole_map(networks: Runner, image: Volume) -> Volume:
+    """The probability of a head, all over the image."""
+    return _probability(networks, image, image.grid.centre_mm[:2], image.grid.extent_mm[:2].max())
+
+
+def likeliest(networks: Runner, image: Volume, whole: Volume) -> Ellipse | None:
     blob = likeliest_region(whole)
     if blob is None or blob.array.sum() < _LEAST_PIXELS:
         return None
     return closer(networks, image, Ellipse.of_region(blob))
 
 
-def other_guesses(networks: Runner, image: Volume) -> Iterator[Ellipse]:
+def other_guesses(networks: Runner, image: Volume, whole: Volume) -> Iterator[Ellipse]:
     """Every blob in the whole image, and in each half of it, where a split screen's heads are larger."""
     centre, extent = image.grid.centre_mm[:2], image.grid.extent_mm[:2]
     quarter = np.eye(2)[extent.argmax()] * extent / 4
     half_side = max(extent.min(), extent.max() / 2)
-    for middle, side in (
-        (centre, extent.max()),
-        (centre - quarter, half_side),
-        (centre + quarter, half_side),
-    ):
-        yield from _blobs(_probability(networks, image, middle, side))
+    yield from _blobs(whole)
+    for middle in (centre - quarter, centre + quarter):
+        yield from _blobs(_probability(networks, image, middle, half_side))
 
 
 def closer(networks: Runner, image: Volume, guess: Ellipse) -> Ellipse:

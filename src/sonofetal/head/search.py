@@ -26,12 +26,13 @@ class Sighting:
 
 def sightings(networks: Runner, image: Volume) -> list[Sighting]:
     """Of everything that may be a head, with the likeliest axial one first."""
-    first = locating.locate(networks, image)
+    whole = locating.whole_map(networks, image)
+    first = locating.likeliest(networks, image, whole)
     if first is None:
         return []
     tried = [first]
     found = [_look(networks, image, first)]
-    for guess in locating.other_guesses(networks, image):
+    for guess in locating.other_guesses(networks, image, whole):
         if any(earlier.reach(guess.centre_mm) < 1 for earlier in tried):
             continue
         tried.append(guess)
