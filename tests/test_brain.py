@@ -42,7 +42,8 @@ def test_masks_and_poses_are_right(results, heads):
 
 def test_the_head_is_measured_on_the_standard_plane(tmp_path, table):
     # At the simulator's default resolution; the shared heads' voxels are nearly as thick as a skull.
-    heads, results = sonofetal.simulate_brain(tmp_path / "in", 6, seed=901, weeks=(24, 28)), tmp_path / "out"
+    heads = sonofetal.simulate_brain(tmp_path / "in", 12, seed=901, weeks=(24, 28))
+    results = tmp_path / "out"
     sonofetal.run_brain(heads, results, voxel_mm=3)
     summary = sonofetal.evaluate(results, heads).groups["all"]
     assert summary["hc_error_pct"] < 1.5
