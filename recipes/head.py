@@ -14,11 +14,12 @@ from sonofetal import Model
 from sonofetal.cli.console import progress_bars
 from sonofetal.datasets import public_sets
 from sonofetal.datasets.labelled import find_dataset
+from sonofetal.head.tracing import PLANE_TRACER
 from sonofetal.models.description import DESCRIPTION_FILE
 from sonofetal.training.core import loop
 from sonofetal.training.core.model_folder import start_network, write_model
 from sonofetal.training.head.pictures import real_pictures, simulated_pictures
-from sonofetal.training.head.train import Steps, train_head
+from sonofetal.training.head.train import Steps, train_head, train_plane_tracer
 
 FOLDS = 5
 
@@ -27,10 +28,11 @@ def public_images(hc18: Path, fetal_planes: Path, profiles: Path) -> list[public
     return public_sets.hc18(hc18) + public_sets.fetal_planes(fetal_planes) + public_sets.profiles(profiles)
 
 
-def combine(models: list[Model], real_images: int, output: Path) -> Model:
-    """The first model's locator and judge, with the tracers of all."""
+def combine(models: list[Model], planes: Model, real_images: int, output: Path) -> Model:
+    """The first model's locator and judge, with the tracers of all and the one for planes."""
     sources = {name: (models[0], name) for name in ("locator", "judge")}
     sources |= {f"tracer-{fold}": (model, "tracer") for fold, model in enumerate(models)}
+    sources[PLANE_TRACER] = (planes, PLANE_TRACER)
     networks = {}
     for name, (model, own_name) in sources.items():
         entry = model.description.networks[own_name]
@@ -68,5 +70,9 @@ if __name__ == "__main__":
                 train_head(
                     real, simulated, resnet, folders[fold], steps=Steps(), seed=fold, progress=progress
                 )
-    if all((folder / DESCRIPTION_FILE).exists() for folder in folders):
-        combine([Model(folder) for folder in folders], len(images), work / "head")
+        if all((folder / DESCRIPTION_FILE).exists() for folder in folders):
+            models, planes = [Model(folder) for folder in folders], work / "planes"
+            if not (planes / DESCRIPTION_FILE).exists():
+                real = real_pictures([image for image in images if image.hc_mm])
+                train_plane_tracer(real, simulated, models[0], planes, steps=Steps(), progress=progress)
+            combine(models, Model(planes), len(images), work / "head")

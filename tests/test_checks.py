@@ -137,3 +137,12 @@ def test_an_hc_from_coarse_voxels_or_an_unseen_skull_needs_review(heads):
     nearest = ndimage.distance_transform_edt(skull, return_distances=False, return_indices=True)
     brain = replace(align_brain(scan), scan=Volume(scan.array[tuple(nearest)], scan.grid))
     assert sonofetal.measure_brain(brain).status == "review"
+
+
+def test_a_placenta_that_looks_like_the_wall_around_it_needs_review(placentas):
+    scan, mask = pair(placentas)
+    assert "uncertain_mask" not in sonofetal.segment_placenta(scan, "starter").flags
+    greys = scan.array[mask.array > 0]
+    wall = (ndimage.gaussian_filter(scan.array * 1.0, 1) > 0.4 * np.median(greys)) & (mask.array == 0)
+    alike = np.where(wall, np.random.default_rng(0).choice(greys, wall.shape), scan.array)
+    assert "uncertain_mask" in sonofetal.segment_placenta(Volume(alike, scan.grid), "starter").flags

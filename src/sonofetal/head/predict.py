@@ -58,17 +58,19 @@ def measure_head(
 
 def predict_picture(image: Volume, model: Model | FilePath | None = None) -> HeadMeasurement:
     """The one axial head in a 2D image, at the scale of the panel that it lies in."""
-    head = _predict_at_one_scale(image, open_head_model(model))
-    if not image.panels:
+    networks = open_head_model(model)
+    head = _predict_at_one_scale(image, networks)
+    rescaled = at_scale_of(image, head.calipers_px)
+    if rescaled.grid.matches(image.grid) and rescaled.raised_flags == image.raised_flags:
         return head
-    return _predict_at_one_scale(at_scale_of(image, head.calipers_px), open_head_model(model))
+    return _predict_at_one_scale(rescaled, networks)
 
 
 def _predict_at_one_scale(image: Volume, networks: Model) -> HeadMeasurement:
     with filters.one_thread():
         prepared, seen = _look_at(networks, image)
         head, flags = checks.the_one_head(seen)
-        found = _traced(networks, prepared, head.skull, tracing.FINE)
+        found = _on_a_skull(tracing.trace(networks, prepared, head.skull, tracing.FINE))
     found = replace(found, head=min(found.head, head.axial))
     flags += checks.picture_flags(found)
     return measure_skull(image, found.skull, found.skull.axes[0], checks.confidence(found), flags)
@@ -84,7 +86,9 @@ def predict_plane(image: Volume, guess: Ellipse, model: Model | FilePath | None 
         prepared = views.prepare_image(image)
         if _is_noise(prepared):
             raise checks.no_skull()
-        found = _traced(open_head_model(model), prepared, guess, tracing.ROUGH + tracing.FINE)
+        found = _on_a_skull(
+            tracing.trace(open_head_model(model), prepared, guess, tracing.FINE, is_plane=True)
+        )
         flags = checks.plane_flags(found, prepared)
     return measure_skull(image, found.skull, np.array([1.0, 0.0]), checks.confidence(found), flags)
 
@@ -103,8 +107,7 @@ def _look_at(networks: Model, image: Volume) -> tuple[Volume, list[search.Sighti
     )
 
 
-def _traced(networks: Model, prepared: Volume, start: Ellipse, rounds: tuple[int, ...]) -> tracing.Tracing:
-    found = tracing.trace(networks, prepared, start, rounds)
+def _on_a_skull(found: tracing.Tracing | None) -> tracing.Tracing:
     if found is None or found.head < checks.MIN_HEAD_PROBABILITY:
         raise checks.no_skull()
     return found

@@ -17,6 +17,8 @@ HEAD, DOUBT = 0, 1
 """In the tracer's verdict: the logit of "a head", and the log of the error it expects, in radii."""
 ROUGH, FINE = (1, 1, 1), (1, 5)
 """How many opinions are averaged in each round."""
+PLANE_TRACER = "plane-tracer"
+"""The network for planes of 3D scans, in a model that has one."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,13 +31,20 @@ class Tracing:
 
 
 def trace(
-    networks: Runner, image: Volume, skull: Ellipse, rounds: tuple[int, ...] = ROUGH + FINE
+    networks: Runner,
+    image: Volume,
+    skull: Ellipse,
+    rounds: tuple[int, ...] = ROUGH + FINE,
+    *,
+    is_plane: bool = False,
 ) -> Tracing | None:
     """Unroll the image about an ellipse, find the skull on each ray and fit again. None if none fits.
 
     The opinions of a round come from each tracer in turn, each way round, and start at different rays.
     """
     tracers = [name for name in networks.designs if name.startswith("tracer")]
+    if is_plane and PLANE_TRACER in networks.designs:
+        tracers = [PLANE_TRACER]
     rays = views.Rays(networks.designs[tracers[0]].shape[0])
     own_rows = slice(rays.overlap, -rays.overlap)
     turns = cycle(tracers)

@@ -18,7 +18,7 @@ from sonofetal.models.runtime import Model, Runner
 from sonofetal.progress import Progress, silent
 from sonofetal.training.core import export, loop
 from sonofetal.training.core.loss import total_loss
-from sonofetal.training.core.model_folder import in_progress, write_model
+from sonofetal.training.core.model_folder import in_progress, start_network, write_model
 from sonofetal.training.core.network import Net, build
 from sonofetal.training.core.resnet import ResNet
 from sonofetal.training.head import batches
@@ -43,7 +43,7 @@ JUDGE = Design(
     judges=True,
     tasks=("no head", "other view", "axial"),
 )
-_LEARNING_RATES = {"locator": 2e-3, "tracer": 2e-3, "judge": 8e-4}
+_LEARNING_RATES = {"locator": 2e-3, "tracer": 2e-3, "judge": 8e-4, tracing.PLANE_TRACER: 1.5e-3}
 _DRAWINGS = 400
 
 
@@ -52,6 +52,7 @@ class Steps:
     locator: int = 700
     tracer: int = 2500
     judge: int = 800
+    planes: int = 1800
 
 
 def train_head(
@@ -102,6 +103,32 @@ def train_head(
         return write_model(output, "head", trained, history)
 
 
+def train_plane_tracer(
+    real: Sequence[Picture],
+    simulated: Sequence[Picture],
+    base: Model,
+    output: Path,
+    *,
+    steps: Steps,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Model:
+    """A copy of `base`'s tracer, trained further on the coarse, blurred planes that 3D scans give."""
+    options = {"steps": steps.planes, "seed": seed, "pictures": [len(real), len(simulated)]}
+    with in_progress(output, [], options, {}) as work, one_thread():
+        network = start_network("tracer", TRACER, base, seed)
+        mix = _Pools(real, simulated, []).changed(_smoothed).to_trace_planes()
+        state = loop.fit(
+            network,
+            partial(batches.tracer_batch, mix, TRACER),
+            _tracer_loss,
+            loop.Schedule(steps.planes, None, _LEARNING_RATES[tracing.PLANE_TRACER], seed),
+            work / f"{tracing.PLANE_TRACER}.safetensors",
+            partial(progress, tracing.PLANE_TRACER),
+        )
+        return write_model(output, "head", {tracing.PLANE_TRACER: (network, state)}, [])
+
+
 @dataclass(frozen=True)
 class _Pools:
     """The pictures by where they come from, and each network's mix of them."""
@@ -127,6 +154,9 @@ class _Pools:
             ([one for one in self.real if one.is_axial and one.skull and not one.drawn], 1),
             (_headless([*self.real, *self.simulated]), 2),
         ]
+
+    def to_trace_planes(self) -> batches.Mix:
+        return [(_outlined(self.real), 9), (_outlined(self.simulated), 22), (_headless(self.simulated), 1)]
 
     def to_judge(self) -> batches.Mix:
         return [
