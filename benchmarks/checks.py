@@ -28,7 +28,8 @@ from sonofetal.simulate.placenta_scan import WEEKS as PLACENTA_WEEKS
 from sonofetal.simulate.placenta_scan import simulate_visit
 from sonofetal.simulate.pregnancy import Pregnancy
 
-SEED = 1402
+SEED, BRAIN_SEED = 1402, 1403
+"""Neither has chosen a threshold of what it is used for."""
 HEADS, TWINS, PLACENTAS = 120, 50, 120
 STATUSES = ("ok", "review", "refused")
 Tally = Counter[tuple[str, str]]
@@ -59,7 +60,7 @@ def brain(labels: Path) -> None:
     tally: Tally = Counter()
     ranked = []
     for number in range(HEADS):
-        rng = np.random.default_rng([SEED, number])
+        rng = np.random.default_rng([BRAIN_SEED, number])
         head = Head.draw(atlases[number % len(atlases)], rng.uniform(*WEEKS), rng)
         made = simulate_head(head, 128, rng)
         fill = spoiled_scans.FILLS[number % len(spoiled_scans.FILLS)]
@@ -81,7 +82,7 @@ def brain(labels: Path) -> None:
         if quality["whole"]:
             ranked.append(quality["whole"] > quality["10-40% in shadow"])
     for number in range(TWINS):
-        rng = np.random.default_rng([SEED, number, 2])
+        rng = np.random.default_rng([BRAIN_SEED, number, 2])
         weeks = rng.uniform(16, 32) + rng.uniform(0, 2, 2)
         heads = [Head.draw(atlases[rng.integers(len(atlases))], age, rng) for age in weeks]
         tally["twins", aligned(spoiled_scans.twins(heads, 144, rng))[0]] += 1

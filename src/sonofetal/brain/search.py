@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import product
 
 import numpy as np
 from scipy.special import expit, softmax
@@ -18,7 +19,8 @@ _CLEAR_MARGIN = 4.0
 _SETTLED_DEG = 3.0
 _WIDE_FIELD = 4.5
 """In brain sizes."""
-_TETRAHEDRON = np.array([(1, 1, 1), (1, -1, -1), (-1, 1, -1), (-1, -1, 1)])
+_AROUND = 1.4 * np.vstack([np.eye(3), -np.eye(3), np.array([*product((-1, 1), repeat=3)]) / np.sqrt(3)])
+"""Where a neighbour may lie, in brain sizes: towards each face and each corner of a cube."""
 _SECOND_THRESHOLD, _SECOND_SHARE = 0.3, 0.1
 """The probability, and the share of the first brain's volume, from which a second is worth a look."""
 
@@ -62,8 +64,8 @@ def _fields_beside(networks: Networks, known: Pose) -> Iterator[Pose]:
     whole = views.whole_scan(networks.working.grid)
     yield whole
     if whole.size_mm > _WIDE_FIELD * known.size_mm:
-        for corner in _TETRAHEDRON:
-            yield Pose(whole.axes, known.centre_mm + 0.6 * known.size_mm * corner, 3.6 * known.size_mm)
+        for offset in _AROUND:
+            yield Pose(whole.axes, known.centre_mm + known.size_mm * offset, 3.2 * known.size_mm)
 
 
 def _follow(networks: Networks, start: Pose) -> Finding:
