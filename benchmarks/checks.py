@@ -28,7 +28,7 @@ from sonofetal.simulate.placenta_scan import WEEKS as PLACENTA_WEEKS
 from sonofetal.simulate.placenta_scan import simulate_visit
 from sonofetal.simulate.pregnancy import Pregnancy
 
-SEED, BRAIN_SEED = 1402, 1403
+SEED, BRAIN_SEED = 1402, 1405
 """Neither has chosen a threshold of what it is used for."""
 HEADS, TWINS, PLACENTAS = 120, 50, 120
 STATUSES = ("ok", "review", "refused")

@@ -64,6 +64,14 @@ def test_a_head_that_is_cut_off_is_never_ok_and_a_whole_one_is(heads, fill):
     assert cut.quality < 0.9 * whole.quality
 
 
+@pytest.mark.parametrize("number", range(3))
+def test_a_dim_head_is_cut_off_by_a_fill_of_loud_noise(heads, number):
+    scan, mask = pair(heads, number)
+    noise = np.random.default_rng(0).uniform(0, 0.16 * np.percentile(scan.array, 99.5), scan.grid.shape)
+    beyond = (scan.array == 0) | last_share(scan.grid.points_mm()[2], mask, 0.25)
+    assert "cut_off" in align_brain(Volume(np.where(beyond, noise, scan.array), scan.grid)).flags
+
+
 @pytest.mark.parametrize("axis", [0, 1])
 def test_a_second_head_needs_review(heads, axis):
     scan, mask = pair(heads, 1)

@@ -13,7 +13,7 @@ from sonofetal.geometry.resample import coarsen, resample, resample_labels
 
 MIN_HEAD_PROBABILITY, SURE_HEAD_PROBABILITY = 0.95, 0.998
 """High, because the search ends at whatever in a scan looks most like a head."""
-SECOND_HEAD_PROBABILITY = 0.9
+SECOND_HEAD_PROBABILITY = 0.98
 MIN_CONFIDENCE = 0.9
 MAX_EXPECTED_ERROR_DEG = 8.0
 MAX_SOFTNESS = 0.06
@@ -26,6 +26,8 @@ POSE_FLAGS = ("uncertain_pose", "outside_protocol", "no_falx", "no_eye", "doubtf
 MASK_FLAGS = ("uncertain_mask", "cut_off", "implausible_size", "second_head")
 """What a model says of its own pose and of its own mask, which a correction of either ends."""
 _VOXELS_ACROSS = 20
+_NOISY_FLAT, _FAINT_SHARE = 0.06, 0.08
+"""Grey that varies this little may be a noisy fill, or faint tissue in up to that share of a brain."""
 
 
 def is_head(finding: Finding) -> bool:
@@ -99,6 +101,13 @@ def _size_flags(icv_ml: float) -> list[Flag]:
 def unseen_share(brain: Volume, grey: Volume, field_of_view: Volume | None) -> float:
     """The share of a mask outside the field of view. `brain` and `grey` are on one grid."""
     if field_of_view:
-        return float(np.mean(~resample_labels(field_of_view, brain.grid).array[brain.array]))
-    seen = lit_field(coarsen(grey, size_mm(brain.occupied_ml()) / _VOXELS_ACROSS))
+        return _share_outside(brain, field_of_view)
+    coarse = coarsen(grey, size_mm(brain.occupied_ml()) / _VOXELS_ACROSS)
+    share = _share_outside(brain, lit_field(coarse, _NOISY_FLAT))
+    if MAX_UNSEEN_SHARE < share <= _FAINT_SHARE:
+        return _share_outside(brain, lit_field(coarse))
+    return share
+
+
+def _share_outside(brain: Volume, seen: Volume) -> float:
     return float(np.mean(~resample_labels(seen, brain.grid).array[brain.array]))

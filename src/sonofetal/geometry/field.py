@@ -6,6 +6,8 @@ from scipy import ndimage
 from sonofetal.geometry.masks import main_regions, within_hull
 from sonofetal.geometry.volume import Volume
 
+FAINT = 0.01
+"""For `flat`, where the weak echoes of a shadow or a dark picture must count as lit."""
 _LEAST_PART = 0.1
 
 

@@ -6,7 +6,7 @@ from sonofetal.errors import ScanError
 from sonofetal.flags import Flag
 from sonofetal.geometry import Grid, Volume
 from sonofetal.geometry.ellipse import Ellipse
-from sonofetal.geometry.field import lit_field
+from sonofetal.geometry.field import FAINT, lit_field
 from sonofetal.geometry.resample import coarsen
 from sonofetal.head import views
 from sonofetal.head.search import Sighting
@@ -23,8 +23,6 @@ HC_RANGE_MM = (35.0, 400.0)
 """From 10 weeks to a large head at term."""
 MIN_CEPHALIC_INDEX = 0.55
 _SURROUNDINGS, _CELLS_A_RADIUS = 2.0, 24
-_FLAT = 0.01
-"""Real pictures are dark, so faint echoes must count as lit."""
 MIN_VISIBLE_SHARE, _FAINT_ERROR = 0.15, 0.015
 """A skull that shows on less of its outline is doubted, unless the tracer expects a smaller error."""
 UNSUPPORTED_HC = "unsupported_hc"
@@ -101,7 +99,7 @@ def unseen_share(skull: Ellipse, image: Volume) -> float:
     if not near.array.size:
         return 1.0
     coarse = coarsen(near, skull.radii_mm.mean() / _CELLS_A_RADIUS)
-    seen = lit_field(Volume(coarse.array / (np.ptp(coarse.array) + 1e-12), coarse.grid), _FLAT)
+    seen = lit_field(Volume(coarse.array / (np.ptp(coarse.array) + 1e-12), coarse.grid), FAINT)
     outline = skull.points_mm(np.arange(128) * np.pi / 64)
     return float(np.mean(views.grey_at(Volume(seen.array * 1.0, seen.grid), outline.T) < 0.5))
 

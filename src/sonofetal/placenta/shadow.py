@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from sonofetal.geometry import Volume, filters
-from sonofetal.geometry.field import lit_field
+from sonofetal.geometry.field import FAINT, lit_field
 from sonofetal.geometry.resample import resample
 
 _DARK = 0.4
@@ -18,7 +18,7 @@ def shadow_share(image: Volume, mask: Volume) -> float:
     `image` is coarse prepared grey, with depth along its last axis.
     """
     inside = resample(mask, image.grid).array > 0.5
-    seen = lit_field(image).array
+    seen = lit_field(image, FAINT).array
     if not inside.any() or not seen.any():
         return 0.0
     grey = filters.blur(image.array * seen, 0.7) / np.maximum(filters.blur(seen, 0.7), 1e-3)
