@@ -4,6 +4,8 @@ import re
 import shlex
 from pathlib import Path
 
+import sonofetal
+
 ROOT = Path(__file__).parent.parent
 
 
@@ -18,9 +20,9 @@ def test_the_tutorial(tmp_path, monkeypatch, cli, table):
         for line in block.splitlines():
             code, printed = cli(*shlex.split(line)[1:])
             assert code == 0, printed
-    in_3d, in_2d = (
-        float(table(tmp_path / name / "results.csv")[0]["hc_mm"]) for name in ("brains", "measured")
-    )
+    # The picture is of the predicted plane, and the table's row is by now of the corrected mask's.
+    in_3d = sonofetal.measure_brain(sonofetal.align_brain("heads/imagesTr/sim21-00000.nii.gz")).hc_mm
+    in_2d = float(table(tmp_path / "measured/results.csv")[0]["hc_mm"])
     assert abs(in_2d / in_3d - 1) < 0.01
     assert float(table(tmp_path / "placentas/evaluation.csv")[0]["dice"]) > 0.8
     brains = table(tmp_path / "brains/results.csv")
