@@ -7,7 +7,7 @@ from sonofetal.brain.search import Finding
 from sonofetal.flags import Flag
 from sonofetal.geometry import Volume
 from sonofetal.geometry.field import lit_field
-from sonofetal.geometry.masks import edge_share
+from sonofetal.geometry.masks import edge_share, softness
 from sonofetal.geometry.prepare import prepare
 from sonofetal.geometry.resample import coarsen, resample, resample_labels
 
@@ -59,8 +59,7 @@ def _pose_is_uncertain(finding: Finding) -> bool:
 
 
 def _mask_is_uncertain(finding: Finding) -> bool:
-    brain = finding.look.probability.array
-    return bool(np.sum(brain * (1 - brain)) > MAX_SOFTNESS * brain.sum())
+    return softness(finding.look.probability) > MAX_SOFTNESS
 
 
 def predicted_mask_flags(brain: Volume, grey: Volume, field_of_view: Volume | None) -> list[Flag]:

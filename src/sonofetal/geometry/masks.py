@@ -23,6 +23,12 @@ def likeliest_region(probability: Volume) -> Volume | None:
     return main_regions(probability, float(np.clip(probability.array.max() / 2, 0.05, 0.5)))
 
 
+def softness(probability: Volume) -> float:
+    """The sum of p(1 - p), as a share of the sum of p: 0 for a sharp edge, and more for a blurred one."""
+    values = probability.array
+    return float(np.sum(values * (1 - values)) / (values.sum() + 1e-12))
+
+
 def confined(probability: Volume, regions: Volume, *, fill: bool = False) -> Volume:
     """The probability of some regions, with the others erased. `fill` closes holes."""
     box, array = regions.occupied_box(2), np.zeros_like(probability.array)

@@ -6,7 +6,7 @@ from scipy import ndimage
 from sonofetal.flags import Flag
 from sonofetal.geometry import Volume, filters
 from sonofetal.geometry.field import lit_field
-from sonofetal.geometry.masks import edge_share
+from sonofetal.geometry.masks import edge_share, softness
 from sonofetal.geometry.resample import coarsen, resample_labels
 from sonofetal.metrics.overlap import overlap
 from sonofetal.placenta.settings import Settings
@@ -51,7 +51,7 @@ def model_flags(working: Working, stages: Stages, mask: Volume, settings: Settin
         flags.append(
             Flag.review("stages_disagree", f"the network and label fusion disagree (Dice {dice:.2f})")
         )
-    if stages.softness > MAX_SOFTNESS * max(settings.softness, _SHARP):
+    if softness(stages.network) > MAX_SOFTNESS * max(settings.softness, _SHARP):
         reason = "the network is less sure of the edge than usual, so the volume may be off"
         flags.append(Flag.review("uncertain_mask", reason))
     odd = [] if working.has_cone == settings.has_cone else ["outline"]

@@ -19,7 +19,7 @@ class Settings(BaseModel):
     has_cone: bool
     """Whether the training scans were cones, which may be spun about the beam, or upright images."""
     softness: float = 0.0
-    """The median `Stages.softness` of scans that training held out."""
+    """The median `softness` of the networks' maps of scans that training held out."""
     seen: dict[str, tuple[float, float]] = {}
     """The lowest and highest value in training of each of `checks.traits`."""
 

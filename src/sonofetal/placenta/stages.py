@@ -38,12 +38,6 @@ class Stages:
     def network(self) -> Volume:
         return network_mean(self.networks, self.grid)
 
-    @property
-    def softness(self) -> float:
-        """The networks' p(1 - p), summed, as a share of their mask's volume."""
-        probability = self.network.array
-        return float(np.sum(probability * (1 - probability)) / probability.sum())
-
     def combined(self, forest: Forest) -> Volume:
         return tidied(Volume(forest.probability(self.maps), self.grid))
 

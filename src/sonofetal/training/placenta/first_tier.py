@@ -10,6 +10,7 @@ import numpy as np
 from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.fusion.atlas import Atlas
+from sonofetal.geometry.masks import softness
 from sonofetal.metrics.overlap import overlap
 from sonofetal.models.description import Design
 from sonofetal.models.runtime import Model, Runner
@@ -172,4 +173,5 @@ def seen_ranges(
 
 def usual_softness(held_out: Sequence[HeldOut]) -> float:
     """What `Settings.softness` records. It needs no label."""
-    return round(float(np.median([scan.stages.softness for scan in held_out if scan.stages] or 0.0)), 4)
+    values = [softness(scan.stages.network) for scan in held_out if scan.stages]
+    return round(float(np.median(values or 0.0)), 4)
