@@ -1,4 +1,5 @@
 from . import growth as growth
+from .brain.lengths import measure_lengths as measure_lengths
 from .brain.measure import measure_brain as measure_brain
 from .brain.measure import standard_plane as standard_plane
 from .brain.predict import align_brain as align_brain
@@ -21,6 +22,7 @@ from .commands.template import template as template
 from .commands.train import train_brain as train_brain
 from .commands.train import train_placenta as train_placenta
 from .commands.train import train_slices as train_slices
+from .commands.train import train_structures as train_structures
 from .errors import GeometryError as GeometryError
 from .errors import ModelError as ModelError
 from .errors import ScanError as ScanError
@@ -31,6 +33,7 @@ from .fusion.multi_atlas import fuse as fuse
 from .fusion.settings import FusionSettings as FusionSettings
 from .geometry import Grid as Grid
 from .geometry import Volume as Volume
+from .head.lengths import Lengths as Lengths
 from .head.measure import HeadMeasurement as HeadMeasurement
 from .head.predict import measure_head as measure_head
 from .io.image import load_image as load_image

@@ -25,6 +25,18 @@ class BrainLabel(IntEnum):
     CORPUS_CALLOSUM = 8
 
 
+class Structure(IntEnum):
+    """Values of `labels.nii.gz`."""
+
+    CEREBELLUM = 1
+    LATERAL_VENTRICLES = 2
+    CAVUM = 3
+    DEEP_GREY = 4
+    BRAINSTEM = 5
+
+
+STRUCTURE_NAMES = {int(structure): structure.name.lower().replace("_", " ") for structure in Structure}
+
 REFERENCE_ICV_ML = 216.0
 """The volume that every brain is given when size is removed: a size of 60 mm, about 28 weeks."""
 
@@ -35,6 +47,7 @@ def size_mm(icv_ml: float) -> float:
 
 
 PLANES = ("transthalamic", "transventricular", "transcerebellar", "midsagittal", "coronal")
+LANDMARKS = ("cavum", "thalami", "atria", "cerebellum")
 _LANDMARK_SIZES_MM = (47, 75)
 _LANDMARKS = (
     ((0.305, 0.040), (0.044, -0.031), (-0.158, -0.010), (-0.294, -0.336)),
@@ -47,6 +60,11 @@ def usual_landmarks_mm(size_mm: float) -> np.ndarray:
     """Where a typical brain of this size has its cavum, thalami, atria and cerebellum; shape (4, 3)."""
     share = np.interp(size_mm, _LANDMARK_SIZES_MM, (0, 1))
     return np.pad(np.average(_LANDMARKS, axis=0, weights=(1 - share, share)), ((0, 0), (1, 0))) * size_mm
+
+
+def or_usual(landmarks_mm: np.ndarray, size_mm: float) -> np.ndarray:
+    """With the usual place of each landmark that is NaN."""
+    return np.where(np.isnan(landmarks_mm), usual_landmarks_mm(size_mm), landmarks_mm)
 
 
 def standard_planes(landmarks_mm: np.ndarray) -> dict[str, np.ndarray]:

@@ -1,6 +1,7 @@
 """Fetal size by gestational age in exact weeks. Lengths are in millimetres.
 
-The head's charts are those of INTERGROWTH-21st (Papageorghiou 2014 and 2016), outer to outer.
+The head's charts are those of INTERGROWTH-21st (Papageorghiou 2014 and 2016), outer to outer. So are those
+of the cerebellum (Rodriguez-Sibaja 2021), and of the atrium and the cisterna magna (Napolitano 2020).
 """
 
 from collections.abc import Callable
@@ -19,17 +20,24 @@ class Chart:
 
     mean: Callable[[float, float], float]
     sd: Callable[[float, float], float]
+    weeks: tuple[float, float] = CHART_WEEKS
+    is_log: bool = False
+    """Both are of the size's logarithm."""
 
     def size_mm(self, age_weeks: float, z: float = 0.0) -> float | None:
         """The size at a z-score; None outside the chart."""
-        if not CHART_WEEKS[0] <= age_weeks <= CHART_WEEKS[1]:
+        if not self.weeks[0] <= age_weeks <= self.weeks[1]:
             return None
-        return self.mean(age_weeks, log(age_weeks)) + z * self.sd(age_weeks, log(age_weeks))
+        value = self.mean(age_weeks, log(age_weeks)) + z * self.sd(age_weeks, log(age_weeks))
+        return exp(value) if self.is_log else value
 
     def z_score(self, size_mm: float, age_weeks: float) -> float | None:
         """None outside the chart."""
         median = self.size_mm(age_weeks)
-        return None if median is None else (size_mm - median) / self.sd(age_weeks, log(age_weeks))
+        if median is None:
+            return None
+        gap = log(size_mm / median) if self.is_log else size_mm - median
+        return gap / self.sd(age_weeks, log(age_weeks))
 
 
 CHARTS = {
@@ -44,6 +52,21 @@ CHARTS = {
     "ofd": Chart(
         lambda g, ln: -12.4097 + 0.626342 * g**2 - 0.148075 * g**2 * ln,
         lambda g, ln: exp(-0.880034 + g**2 * (0.0631165 - 0.0317136 * ln + 0.00408302 * ln**2)),
+    ),
+    "tcd": Chart(
+        lambda g, _: -13.10907 + 20.8941 * sqrt(g / 10) + 0.5035914 * (g / 10) ** 3,
+        lambda g, _: 0.4719837 + 0.0500382 * (g / 10) ** 3,
+    ),
+    "atrium": Chart(
+        lambda g, _: 4.389214 + 38.10015 / g + 0.0000020063 * g**3,
+        lambda g, _: 0.6707227 + 0.034258 * g,
+        weeks=(15.0, 36.0),
+    ),
+    "cisterna_magna": Chart(
+        lambda g, _: 2.098095 - 239.0659 / g**2 - 0.0000001547 * g**3,
+        lambda g, _: 0.2297936 + 8.1872 / g**2,
+        weeks=(15.0, 36.0),
+        is_log=True,
     ),
 }
 

@@ -20,6 +20,10 @@ _MEANINGLESS_NAME = re.compile(r"(segment(ation)?|label|mask|roi|foreground|stru
 _SYNONYMS = {
     "brain": ("brain", "fetal brain", "brain mask", "icv"),
     "placenta": ("placenta", "placenta mask"),
+    "lateral ventricles": ("lateral ventricles", "lateral ventricle", "ventricles"),
+    "cavum": ("cavum", "cavum septi pellucidi", "cavum septum pellucidum", "csp"),
+    "deep grey": ("deep grey", "deep gray", "deep grey matter", "deep gray matter"),
+    "brainstem": ("brainstem", "brain stem"),
 }
 _MOST_LISTED = 12
 
@@ -35,6 +39,11 @@ class Segment:
     def key(self) -> str:
         """The name as it is compared."""
         return _key(self.name)
+
+    @property
+    def column(self) -> str:
+        """The name as a table's heading has it, before the unit."""
+        return "_".join(self.key.split())
 
     @property
     def is_named(self) -> bool:

@@ -53,6 +53,15 @@ def standard_plane(brain: BrainAlignment, name: str) -> Volume:
     return cut_plane(brain.scan, brain.planes[key], brain.size_mm)
 
 
+def plane_and_skull(brain: BrainAlignment, name: str) -> tuple[Volume, Ellipse, Ellipse]:
+    """An axial plane, the ellipse of the mask in it, and where the outside of the skull should then be."""
+    section = cut_plane(brain.mask, brain.planes[name], brain.size_mm)
+    if not section.array.any():
+        raise ScanError(f"the {name} plane misses the brain. Check the alignment.")
+    inner = Ellipse.of_region(section)
+    return standard_plane(brain, name), inner, inner.grown(inner.radii_mm.mean() * growth.WALL_SHARE)
+
+
 @checks_keywords
 def measure_brain(brain: BrainAlignment, *, model: Model | FilePath | None = None) -> HeadMeasurement:
     """Measure HC, BPD and OFD on the trans-thalamic plane.
@@ -72,12 +81,7 @@ def measure_brain(brain: BrainAlignment, *, model: Model | FilePath | None = Non
     --------
     >>> measure_brain(align_brain("scan.vol")).hc_mm  # doctest: +SKIP
     """
-    image = standard_plane(brain, "transthalamic")
-    section = cut_plane(brain.mask, brain.planes["transthalamic"], brain.size_mm)
-    if not section.array.any():
-        raise ScanError("the trans-thalamic plane misses the brain. Check the alignment.")
-    inner = Ellipse.of_region(section)
-    guess = inner.grown(inner.radii_mm.mean() * growth.WALL_SHARE)
+    image, inner, guess = plane_and_skull(brain, "transthalamic")
     if _is_blank_around(image, guess):
         raise ScanError("the scan is skull-stripped. Give the original to have the head measured.")
     head = predict_plane(image, guess, model)

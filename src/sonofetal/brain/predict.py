@@ -1,5 +1,6 @@
 """From a scan to a `BrainAlignment`, by either method."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from sonofetal.brain import checks
@@ -8,6 +9,7 @@ from sonofetal.brain.pose import Pose
 from sonofetal.brain.result import BrainAlignment
 from sonofetal.brain.search import find_brain, find_other_brains
 from sonofetal.brain.slices.search import find_by_slices
+from sonofetal.brain.structures import open_structure_model, sight
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.flags import Flag
 from sonofetal.geometry import Volume, filters
@@ -22,7 +24,11 @@ _MODEL_TASKS = {"volume": "brain", "slices": "brain-slices"}
 
 @checks_keywords
 def align_brain(
-    scan: Volume | FilePath, method: str = "volume", model: Model | FilePath | None = None
+    scan: Volume | FilePath,
+    method: str = "volume",
+    model: Model | FilePath | None = None,
+    *,
+    structure_model: Model | FilePath | None = None,
 ) -> BrainAlignment:
     """Extract the fetal brain from a scan, and align it to the canonical frame.
 
@@ -33,6 +39,8 @@ def align_brain(
         "volume" takes any pose; "slices" needs the head imaged axially.
     model : Model or path, optional
         In place of the method's shipped one.
+    structure_model : Model or path, optional
+        From `train_structures`. Its structures take the place of the shipped ones of the same names.
 
     Raises
     ------
@@ -47,11 +55,13 @@ def align_brain(
     if not isinstance(scan, Volume):
         volume = load(scan)
         with naming(Path(scan)):
-            return align_brain(volume, method=method, model=opened)
+            return align_brain(volume, method=method, model=opened, structure_model=structure_model)
     with filters.one_thread():
-        if method == "slices":
-            return _by_slices(scan, opened)
-        return _by_volume(scan, opened)
+        brain = _by_slices(scan, opened) if method == "slices" else _by_volume(scan, opened)
+    if structure_model is None:
+        return brain
+    sighting = sight(open_structure_model(structure_model), scan, brain.pose)
+    return replace(brain, supplied_structures=sighting.labels_on(scan.grid))
 
 
 def model_task(method: str) -> str:

@@ -2,16 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from sonofetal import anatomy
+from sonofetal.brain.interior import Interior
+from sonofetal.brain.pose import Pose
 from sonofetal.brain.quality import scan_quality
 from sonofetal.brain.slices.search import SliceFinding
+from sonofetal.brain.structures import open_structure_model, sight
 from sonofetal.errors import UsageError
 from sonofetal.flags import Flag, Flagged
 from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.geometry.resample import resample_into
+from sonofetal.labels import LabelMap
 
 ALIGNED_FIELD_MM = (120.0, 144.0, 129.6)
 """Holds a large head at term, skull included."""
@@ -35,6 +40,8 @@ class BrainAlignment(Flagged):
     model_sha256: str
     slices: SliceFinding | None = None
     """From the slice method: its answers for each slice, the four factors and the eye."""
+    supplied_structures: LabelMap | None = None
+    """From a user's own model or correction."""
 
     @classmethod
     def of(
@@ -51,11 +58,22 @@ class BrainAlignment(Flagged):
         raised = (*scan.raised_flags, *flags)
         return cls(scan, mask, scan_to_brain, mask.occupied_ml(), confidence, raised, model_sha256, slices)
 
+    @cached_property
+    def structures(self) -> Interior:
+        """The structures' `labels` and `volumes_ml`, which are found when they are first asked for."""
+        sighting = sight(open_structure_model(None), self.scan, self.pose)
+        return Interior(sighting, self.pose, self.scan.grid, self.supplied_structures)
+
     @property
     def planes(self) -> dict[str, np.ndarray]:
-        """Estimates of the standard planes: for each, a rigid 4x4 from its own frame (z = 0) to the scan."""
-        usual = anatomy.standard_planes(anatomy.usual_landmarks_mm(self.size_mm))
-        return {name: np.linalg.inv(self.scan_to_brain) @ to_brain for name, to_brain in usual.items()}
+        """The standard planes: for each, a rigid 4x4 from its own frame (z = 0) to the scan."""
+        planes = anatomy.standard_planes(anatomy.or_usual(self.structures.landmarks_mm, self.size_mm))
+        return {name: np.linalg.inv(self.scan_to_brain) @ to_brain for name, to_brain in planes.items()}
+
+    @property
+    def pose(self) -> Pose:
+        brain_to_scan = np.linalg.inv(self.scan_to_brain)
+        return Pose(brain_to_scan[:3, :3], brain_to_scan[:3, 3], self.size_mm)
 
     @property
     def quality(self) -> float:

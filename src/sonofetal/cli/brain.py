@@ -28,13 +28,16 @@ def brain(
     ] = BrainMethod.VOLUME,
     age: Age = None,
     model: Annotated[Path | None, typer.Option(help="A model folder, in place of the shipped one.")] = None,
+    structure_model: Annotated[
+        Path | None, typer.Option(help="A model folder from `train structures`.")
+    ] = None,
     voxel: Annotated[float, typer.Option(metavar="MM", help="The aligned volume's voxel size.")] = 0.6,
     scale: Annotated[bool, typer.Option("--scale", help="Remove size from the aligned volume.")] = False,
     workers: Workers = None,
     scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
-    """Extract, align and measure the fetal brain."""
+    """Extract, align and measure the fetal brain and its structures."""
     from sonofetal.commands.brain import run_brain
 
     with progress_bars() as progress:
@@ -43,6 +46,7 @@ def brain(
             output,
             method=method.value,
             model=model,
+            structure_model=structure_model,
             age=age,
             voxel_mm=voxel,
             scale=scale,

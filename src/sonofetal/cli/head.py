@@ -26,7 +26,7 @@ def head(
     scheduler: Scheduler = None,
     **options: Any,
 ) -> None:
-    """Measure HC, BPD and OFD on 2D images."""
+    """Name the plane of 2D images, and take its measurements."""
     from sonofetal.commands.head import run_head
 
     with progress_bars() as progress:

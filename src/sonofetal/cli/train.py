@@ -7,6 +7,8 @@ from sonofetal.cli.console import announce_compiling, progress_bars, say, show_t
 from sonofetal.cli.options import (
     BrainMethod,
     Dataset,
+    Minutes,
+    Seed,
     check_choices,
     reads_scans,
     reads_sheets,
@@ -47,6 +49,37 @@ def brain(
         else:
             train_slices(dataset, output, progress=progress, **choices)
     say(f"Model written. Use it with: sonofetal brain --method {method} --model {output}")
+
+
+@app.command()
+@reads_sheets
+@reads_scans
+def structures(
+    dataset: Dataset,
+    output: ModelOutput,
+    start_from: Annotated[
+        str | None, typer.Option("--from", metavar="MODEL", help="In place of the shipped model.")
+    ] = None,
+    minutes: Minutes = None,
+    steps: Annotated[int, typer.Option(min=1, help="Of four samples each.")] = 600,
+    seed: Seed = 0,
+    **options: Any,
+) -> None:
+    """Fine-tune the brain's structure network on named labels."""
+    from sonofetal.commands.train import train_structures
+
+    with progress_bars() as progress:
+        train_structures(
+            dataset,
+            output,
+            start_from=start_from,
+            minutes=minutes,
+            steps=steps,
+            seed=seed,
+            progress=progress,
+            **options,
+        )
+    say(f"Model written. Use it with: sonofetal brain --structure-model {output}")
 
 
 @app.command()

@@ -5,7 +5,9 @@ from functools import partial
 
 from sonofetal.brain.predict import open_brain_model
 from sonofetal.brain.result import aligned_grid
+from sonofetal.brain.structures import open_structure_model
 from sonofetal.datasets.scan_list import Sources, find_scans, with_age
+from sonofetal.head.calipers import open_caliper_model
 from sonofetal.head.predict import open_head_model
 from sonofetal.io.loadsave import FilePath
 from sonofetal.io.reading import KRETZ_VOXEL_MM, ReadOptions, Spacing
@@ -27,6 +29,7 @@ def run_brain(
     *,
     method: str = "volume",
     model: Model | FilePath | None = None,
+    structure_model: Model | FilePath | None = None,
     age: str | float | None = None,
     voxel_mm: float = brain.VOXEL_MM,
     scale: bool = False,
@@ -49,7 +52,7 @@ def run_brain(
         Files, folders or manifests.
     output : path
         The results folder. Its finished results, corrections and decisions are kept.
-    method, model
+    method, model, structure_model
         As in `align_brain`.
     age : str or float, optional
         The gestational age, as "24+3" or decimal weeks, where no manifest gives it.
@@ -77,13 +80,17 @@ def run_brain(
     reading = ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror)
     aligned_grid(voxel_mm)
     opened = open_brain_model(model, method)
+    structures = open_structure_model(structure_model)
     settings = {
         "method": method,
         "model_sha256": opened.sha256,
         "model_trained_on": opened.description.trained_on,
         "head_model_sha256": open_head_model(None).sha256,
+        "structure_model_sha256": structures.sha256,
+        "caliper_model_sha256": open_caliper_model().sha256,
     }
-    predict = partial(brain.predict, method, opened.folder.resolve())
+    own_structures = None if structure_model is None else structures.folder.resolve()
+    predict = partial(brain.predict, method, opened.folder.resolve(), own_structures)
     job = Job("brain", brain.PIPELINE, predict, settings, brain.file_options(voxel_mm, scale))
     found = find_scans(scans, reading, SheetOptions.of(columns, keep), FOR_BRAINS)
     return run(job, with_age(found, age), output, workers, scheduler, progress)

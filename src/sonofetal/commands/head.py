@@ -9,6 +9,7 @@ from pathlib import Path
 from sonofetal.datasets.public_sets import OUTLINE_ENDING
 from sonofetal.datasets.scan_list import Sources, find_scans, has_manifest, with_age
 from sonofetal.datasets.scan_ref import ScanRef
+from sonofetal.head.calipers import open_caliper_model
 from sonofetal.head.predict import open_head_model
 from sonofetal.io.image import check_pixel_size
 from sonofetal.io.loadsave import FilePath
@@ -62,7 +63,11 @@ def run_head(
         size = size if size is None else check_pixel_size(size, "`pixel_size=`")
         scans = [scan.with_default("pixel_mm", size) for scan in _images(images, sheets)]
     model = open_head_model(None)
-    settings = {"model_sha256": model.sha256, "model_trained_on": model.description.trained_on}
+    settings = {
+        "model_sha256": model.sha256,
+        "model_trained_on": model.description.trained_on,
+        "caliper_model_sha256": open_caliper_model().sha256,
+    }
     job = Job("head", head.PIPELINE, head.predict, settings)
     return run(job, with_age(scans, age), output, workers, scheduler, progress)
 

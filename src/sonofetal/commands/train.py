@@ -5,6 +5,7 @@ from pathlib import Path
 
 from sonofetal.brain.predict import open_brain_model
 from sonofetal.brain.slices.tasks import TASKS
+from sonofetal.brain.structures import open_structure_model
 from sonofetal.io.loadsave import FilePath
 from sonofetal.io.reading import KRETZ_VOXEL_MM, ReadOptions, Spacing
 from sonofetal.keywords import checks_keywords
@@ -74,6 +75,47 @@ def train_brain(
     reading = ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror)
     scans = open_dataset(dataset, reading, SheetOptions.of(columns), progress, needs_pose=True)
     return train_volume(scans, Path(output), options, base, progress, only)
+
+
+@checks_keywords
+def train_structures(
+    dataset: Dataset,
+    output: FilePath,
+    *,
+    start_from: Model | FilePath | None = None,
+    minutes: float | None = None,
+    steps: int = 600,
+    seed: int = 0,
+    spacing_mm: Spacing | None = None,
+    frame: int | None = None,
+    slice_step_mm: float | None = None,
+    kretz_voxel_mm: float = KRETZ_VOXEL_MM,
+    mirror: bool = False,
+    columns: Mapping[str, str] | None = None,
+    progress: Progress = silent,
+) -> Model:
+    """Fine-tune the structure network on named labels of the brain. Calling it again the same way resumes.
+
+    Parameters
+    ----------
+    start_from : Model or path, optional
+        In place of the shipped structure model.
+    minutes : float, optional
+        Train for this long, in place of `steps`.
+    dataset, output, spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror, columns
+        As in `train_brain`.
+
+    Examples
+    --------
+    >>> model = train_structures("out", "my-structures", minutes=15)  # doctest: +SKIP
+    """
+    from sonofetal.training.structures.train import fine_tuning, train_on_structures
+
+    schedule = fine_tuning(steps, minutes, seed)
+    base = open_structure_model(start_from)
+    reading = ReadOptions(spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror)
+    scans = open_dataset(dataset, reading, SheetOptions.of(columns), progress)
+    return train_on_structures(scans, Path(output), schedule, base, progress)
 
 
 @checks_keywords

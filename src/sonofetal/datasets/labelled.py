@@ -22,6 +22,8 @@ from sonofetal.sheets.manifest import read_manifest
 from sonofetal.sheets.roles import FOR_LABELS, Use
 
 DATASET_MANIFEST = "dataset.csv"
+STRUCTURES_FOLDER = "structuresTr"
+"""Has the structures of the brains whose masks are in labelsTr."""
 
 
 def manifest_in(folder: Path) -> Path | None:
@@ -56,7 +58,8 @@ def identified(scans: Sequence[ScanRef], progress: Progress) -> list[ScanRef]:
             is_predicted = scan.label_is_predicted(image.grid)
         except ScanError:  # It is listed with the other unusable labels when they are checked.
             is_predicted = False
-        annotation = Annotation(scan.label, scan.pose, is_predicted)
+        assert scan.annotation
+        annotation = replace(scan.annotation, is_predicted=is_predicted)
         return replace(scan, annotation=annotation, voxel_digest=voxel_digest(image))
 
     _check_women_named(scans)
@@ -92,6 +95,7 @@ def _check_women_named(scans: Sequence[ScanRef]) -> None:
 def dataset_stamp(scans: Sequence[ScanRef]) -> str:
     """Changes when a file's name, size or date does, whose scan it is, or how it is read."""
     files = [path for scan in scans for path in (scan.path, scan.label, scan.pose) if path and path.exists()]
+    files += [scan.structures for scan in scans if scan.structures != scan.label]
     stamps = [(path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files]
     women = [scan.woman for scan in scans if "woman" in scan.study]
     options = [repr(scan.reading) for scan in scans if scan.reading != DEFAULT_READING]
@@ -139,5 +143,9 @@ def _from_folder(folder: Path) -> list[ScanRef]:
                 f"{scan.path}: has {len(found)} labels named '{key}' in labelsTr/. It needs exactly one."
             )
         pose = folder / "posesTr" / f"{key}.json"
-        labelled.append(replace(scan, annotation=Annotation(found[0], pose if pose.exists() else None)))
+        structures = folder / STRUCTURES_FOLDER / f"{key}.seg.nrrd"
+        annotation = Annotation(
+            found[0], pose if pose.exists() else None, structures=structures if structures.exists() else None
+        )
+        labelled.append(replace(scan, annotation=annotation))
     return labelled

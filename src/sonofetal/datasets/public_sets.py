@@ -15,6 +15,11 @@ from sonofetal.io.image import load_image
 OUTLINE_ENDING = "_Annotation.png"
 OTHER_VIEW, NO_HEAD = "Other", "Not A Brain"
 _NOMINAL_PIXEL_MM = 0.4
+_PLANE_NAMES = {
+    "Trans-thalamic": "transthalamic",
+    "Trans-ventricular": "transventricular",
+    "Trans-cerebellum": "transcerebellar",
+}
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,11 @@ class PublicImage:
     @property
     def is_head(self) -> bool:
         return self.plane != NO_HEAD
+
+    @property
+    def plane_name(self) -> str:
+        """The plane as `head` names it."""
+        return _PLANE_NAMES.get(self.plane, "other")
 
     def fold(self, folds: int) -> int:
         """By a hash, so that the whole set and any subset of it agree."""

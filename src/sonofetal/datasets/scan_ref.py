@@ -31,6 +31,8 @@ class Annotation:
     pose: Path | None = None
     is_predicted: bool = False
     """The label is known to be a model's output. Its own header may say so too."""
+    structures: Path | None = None
+    """The brain's named structures, where `label` is its mask."""
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,11 @@ class ScanRef:
         return self.annotation.label
 
     @property
+    def structures(self) -> Path:
+        """The file that names the brain's structures."""
+        return (self.annotation and self.annotation.structures) or self.label
+
+    @property
     def pose(self) -> Path | None:
         return self.annotation.pose if self.annotation else None
 
@@ -96,7 +103,10 @@ class ScanRef:
         annotation = self.annotation
         if annotation is not None:
             pose = annotation.pose.absolute() if annotation.pose else None
-            annotation = replace(annotation, label=annotation.label.absolute(), pose=pose)
+            structures = annotation.structures.absolute() if annotation.structures else None
+            annotation = replace(
+                annotation, label=annotation.label.absolute(), pose=pose, structures=structures
+            )
         return replace(
             self, path=place_of(self.path), parts=tuple(map(place_of, self.parts)), annotation=annotation
         )
@@ -111,16 +121,17 @@ class ScanRef:
     def load(self) -> Volume:
         return read_scan(self.path, self.reading)
 
-    def read_label(self, grid: Grid) -> Segmentation:
-        """The label file, in the frame of the scan as it is read, whose grid is given."""
+    def read_label(self, grid: Grid, path: Path | None = None) -> Segmentation:
+        """The label file, or that at `path`, in the frame of the scan as it is read, on that grid."""
+        path = path or self.label
         if self.reading.spacing_mm is None:
-            return read_segmentation(self.label, options=ReadOptions(frame=self.reading.frame))
+            return read_segmentation(path, options=ReadOptions(frame=self.reading.frame))
         resized = ReadOptions(spacing_mm=self.reading.spacing_mm, frame=self.reading.frame)
-        labels = read_segmentation(self.label, options=resized)
+        labels = read_segmentation(path, options=resized)
         if labels.grid.shape == grid.shape:
             return labels
         # A cropped or resampled label was drawn either on the right voxel size or on the header's.
-        labels = read_segmentation(self.label, options=ReadOptions(frame=self.reading.frame))
+        labels = read_segmentation(path, options=ReadOptions(frame=self.reading.frame))
         if np.allclose(labels.grid.spacing_mm, grid.spacing_mm, rtol=0.01):
             return labels
         stated = read_scan(self.path, replace(self.reading, spacing_mm=None)).grid

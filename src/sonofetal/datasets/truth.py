@@ -29,6 +29,8 @@ class Truth(BaseModel):
     skull_wall_mm: float | None = None
     planes: dict[str, tuple[float, float, float, float]] | None = None
     """Each standard plane's equation in the scan's frame."""
+    calipers_mm: dict[str, list[tuple[float, float, float]]] = {}
+    """The two ends of each length inside the brain, in the scan's frame."""
 
     @model_validator(mode="before")
     @classmethod

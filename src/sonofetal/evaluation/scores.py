@@ -21,6 +21,7 @@ from sonofetal.study.measures import measures_of
 
 Row = dict[str, Any]
 SIZE_ERRORS = {measure.name: f"{measure.stem}_error_pct" for measure in measures_of(BRAIN) if measure.is_size}
+SIZE_ERRORS["cavum_ml"] = "cavum_volume_error_pct"  # Its width has the same stem.
 """By a measure's name, its score where the pose file gives its true value."""
 _EYE_SPACING = 0.5
 """In brain sizes, for a scan of unknown age."""

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import ndimage, spatial
 
-from sonofetal.geometry.grid import Grid
+from sonofetal.geometry.grid import Box, Grid
 from sonofetal.geometry.resample import resample_into
 from sonofetal.geometry.volume import Volume
 
@@ -57,16 +57,20 @@ def mask_on(grid: Grid, probability: Volume) -> Volume:
 
     The threshold comes after interpolation, so the outline is finer than the map's voxels.
     """
-    mask, inside = Volume.zeros(grid, np.uint8), probability.array > 0.5
-    if inside.any():
-        ends = probability.grid.to_world(_column_ends(inside))
-        corners = probability.grid.cropped((slice(2),) * 3).corners_mm
-        reach = corners - corners.mean(axis=0)
-        index = grid.to_index(ends)
-        extremes = ends[[*index.argmin(axis=0), *index.argmax(axis=0)]]
-        box = grid.box_around((extremes[:, None] + reach).reshape(-1, 3))
-        resample_into(mask.cropped(box), probability, lambda values: values > 0.5)
+    mask = Volume.zeros(grid, np.uint8)
+    if probability.array.max() > 0.5:
+        resample_into(mask.cropped(box_on(grid, probability)), probability, lambda values: values > 0.5)
     return mask
+
+
+def box_on(grid: Grid, probability: Volume) -> Box:
+    """The part of `grid` that holds all of a probability's values over a half, of which there are some."""
+    ends = probability.grid.to_world(_column_ends(probability.array > 0.5))
+    corners = probability.grid.cropped((slice(2),) * 3).corners_mm
+    reach = corners - corners.mean(axis=0)
+    index = grid.to_index(ends)
+    extremes = ends[[*index.argmin(axis=0), *index.argmax(axis=0)]]
+    return grid.box_around((extremes[:, None] + reach).reshape(-1, 3))
 
 
 def _column_ends(inside: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """HC, BPD and OFD from the skull's outer ellipse and its calipers."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from sonofetal.flags import Flag, Flagged
 from sonofetal.geometry import Volume
 from sonofetal.geometry.ellipse import Ellipse
 from sonofetal.head import checks
+from sonofetal.head.lengths import Lengths
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +23,10 @@ class HeadMeasurement(Flagged):
     confidence: float
     """0 to 1: it falls as the model doubts that this is a head, or where its outline is."""
     raised_flags: tuple[Flag, ...]
+    plane: str = "transthalamic"
+    """Or "transventricular", "transcerebellar" or "other"."""
+    lengths: Lengths = field(default_factory=Lengths)
+    """Those inside the brain that belong to a 2D image's plane."""
 
     @property
     def calipers_px(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from sonofetal.geometry.resample import coarsen
 from sonofetal.head import checks, search, tracing, views
 from sonofetal.head.measure import HeadMeasurement, measure_skull
 from sonofetal.head.panels import at_scale_of
+from sonofetal.head.plane import with_plane
 from sonofetal.io.image import flat_grid, load_image
 from sonofetal.io.loadsave import FilePath, naming
 from sonofetal.keywords import checks_keywords
@@ -22,7 +23,7 @@ from sonofetal.models.runtime import SHIPPED, Model, open_model
 def measure_head(
     image: Volume | FilePath, pixel_mm: float | None = None, *, model: Model | FilePath | None = None
 ) -> HeadMeasurement:
-    """Measure the head in a 2D image.
+    """Name the plane of a 2D image, and measure the head in it.
 
     Parameters
     ----------
@@ -53,7 +54,9 @@ def measure_head(
             f"and `pixel_mm=` says {pixel_mm}. "
             "Give the grid the right size, and leave that option out."
         )
-    return predict_picture(replace(image, grid=flat_grid(image.grid.shape, own_mm.tolist())), model)
+    flat = replace(image, grid=flat_grid(image.grid.shape, own_mm.tolist()))
+    head = with_plane(predict_picture(flat, model))
+    return replace(head, raised_flags=(*head.raised_flags, *head.lengths.raised_flags))
 
 
 def predict_picture(image: Volume, model: Model | FilePath | None = None) -> HeadMeasurement:
@@ -99,8 +102,8 @@ def _look_at(networks: Model, image: Volume) -> tuple[Volume, list[search.Sighti
     if _is_noise(prepared):
         return prepared, []
     versions = [prepared]
-    if np.median(prepared.array) > 0.5:
-        versions.append(views.prepare_image(Volume(-prepared.array, prepared.grid)))
+    if views.may_be_inverted(prepared):
+        versions.append(views.inverted(prepared))
     return max(
         ((version, search.sightings(networks, version)) for version in versions),
         key=lambda pair: max((one.axial for one in pair[1]), default=0),

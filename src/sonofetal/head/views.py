@@ -57,6 +57,21 @@ def prepare_image(image: Volume) -> Volume:
     return Volume(np.minimum(grey / np.percentile(grey[grey > 0], 99.5), 2), small.grid)
 
 
+def inverted(prepared: Volume) -> Volume:
+    return prepare_image(Volume(-prepared.array, prepared.grid))
+
+
+def may_be_inverted(prepared: Volume) -> bool:
+    return bool(np.median(prepared.array) > 0.5)
+
+
+def bright_boned(prepared: Volume, skull: Ellipse) -> Volume:
+    """In the usual grey, if a skull that is darker than its brain shows that it was inverted."""
+    angles = np.arange(90) * np.pi / 45
+    bone, brain = (grey_at(prepared, skull.points_mm(angles, reach).T).mean() for reach in (0.965, 0.75))
+    return inverted(prepared) if may_be_inverted(prepared) and bone < brain else prepared
+
+
 def cut(image: Volume, shape: Sequence[int], centre_mm: np.ndarray, pixel_mm: np.ndarray) -> Volume:
     """A flat view whose two pixel steps are the columns of `pixel_mm`."""
     linear = np.eye(3)

@@ -85,7 +85,7 @@ def save_segmentation(labels: Volume, path: FilePath, name: str) -> None:
     >>> save_segmentation(brain.mask, "brain.seg.nrrd", "brain")  # doctest: +SKIP
     """
     values = _values(labels.array) or [1]
-    _write_slicer(LabelMap.of_values(labels, values, {}, name), Path(path), {})
+    write_slicer(LabelMap.of_values(labels, values, {}, name), Path(path), {})
 
 
 def save_labels(
@@ -97,10 +97,10 @@ def save_labels(
         mark += f", predicted {predicted:08x}"
     with replacing(image) as partial:
         nifti.write(labels.volume, partial, mark)
-    _write_slicer(labels, segmentation, {"Label_origin": mark})
+    write_slicer(labels, segmentation, {"Label_origin": mark})
 
 
-def _write_slicer(labels: LabelMap, path: Path, other_fields: dict[str, str]) -> None:
+def write_slicer(labels: LabelMap, path: Path, other_fields: dict[str, str]) -> None:
     grid = labels.volume.grid
     fields = other_fields | {
         "Segmentation_MasterRepresentation": "Binary labelmap",

@@ -13,8 +13,8 @@ class Design(BaseModel):
 
     model_config = ConfigDict(frozen=True)
 
-    kind: Literal["volume", "slices", "multitask", "resnet"] = "volume"
-    """A U-Net, the network of Oguz 2018, that of Namburete 2018, or the first stages of a ResNet-18."""
+    kind: Literal["volume", "slices", "multitask", "resnet", "calipers"] = "volume"
+    """A U-Net, the network of Oguz 2018, that of Namburete 2018, or a ResNet-18 with one of two tops."""
     shape: tuple[int, ...]
     voxel: PositiveFloat
     """The input's voxel, in brain sizes or, for other structures, in millimetres."""
@@ -26,7 +26,9 @@ class Design(BaseModel):
     kernel: int = 3
     batch_norm: bool = True
     tasks: tuple[str, ...] = ()
-    """A multi-task network's outputs, in order."""
+    """A multi-task network's outputs, or the names of a structure network's structures, in order."""
+    maps: int = 1
+    """How many maps a U-Net's decoder gives."""
 
 
 class Network(BaseModel):

@@ -1,12 +1,14 @@
 """The fetal brain in a 3D scan."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from sonofetal.brain import checks
+from sonofetal.brain.lengths import MEASURED_PLANES, measure_lengths
 from sonofetal.brain.measure import calipers_in_scan, measure_brain, measure_given_calipers, standard_plane
 from sonofetal.brain.predict import align_brain, open_brain_model
 from sonofetal.brain.result import BrainAlignment
@@ -15,6 +17,8 @@ from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag, without
 from sonofetal.geometry import Volume, transforms
+from sonofetal.head.lengths import LENGTHS_OF, Lengths
+from sonofetal.head.measure import HeadMeasurement
 from sonofetal.io.atomic import write_files
 from sonofetal.io.itk_transform import save_transform
 from sonofetal.io.loadsave import save
@@ -24,7 +28,7 @@ from sonofetal.report.page import Page
 from sonofetal.report.planes import BRAIN_PLANES, draw_around, draw_planes
 from sonofetal.report.slice_votes import draw_slice_votes
 from sonofetal.runner.job import Pipeline
-from sonofetal.study.findings import Findings, Measured
+from sonofetal.study.findings import Findings, Measured, ends_details
 from sonofetal.study.kinds import ALIGNED, BRAIN, STACK_FILE, TRANSFORM
 from sonofetal.study.measures import chart_flags
 
@@ -35,9 +39,9 @@ def file_options(voxel_mm: float = VOXEL_MM, scale: bool = False) -> dict[str, A
     return {"aligned_voxel_mm": voxel_mm, "scaled": scale}
 
 
-def predict(method: str, model: Path, ref: ScanRef, scan: Volume) -> Findings:
+def predict(method: str, model: Path, structure_model: Path | None, ref: ScanRef, scan: Volume) -> Findings:
     opened = open_brain_model(model, method)
-    brain = align_brain(scan, method=method, model=opened)
+    brain = align_brain(scan, method=method, model=opened, structure_model=structure_model)
     reported: dict[str, Any] = {"confidence": brain.confidence}
     files = {}
     if brain.slices:
@@ -50,6 +54,7 @@ def predict(method: str, model: Path, ref: ScanRef, scan: Volume) -> Findings:
         flags=brain.raised_flags,
         files=files,
         seen_in_training=opened.has_seen(ref.voxel_digest),
+        structures=brain.supplied_structures,
     )
 
 
@@ -76,16 +81,22 @@ def measure(scan: Volume, findings: Findings, given: Mapping[str, float]) -> Mea
     if findings.scan_to_brain is None:
         return Measured(scan, given, (*flags, Flag("no_pose")), reported, findings.labels)
     brain = BrainAlignment.of(scan, mask, findings.scan_to_brain, reported.get("confidence", 1.0), (), "")
+    brain = replace(brain, supplied_structures=findings.structures)
+    lengths = Lengths({**measure_lengths(brain).ends_mm, **findings.lengths.ends})
+    flags = (*flags, *brain.structures.raised_flags, *lengths.raised_flags)
+    head = _skull_of(brain, findings.calipers)
+    if head is None:
+        flags = (*flags, Flag("no_skull_to_measure"))
+    else:
+        flags = (*flags, *head.raised_flags, *chart_flags(head.hc_mm, given))
+    return Measured(scan, given, flags, reported, findings.labels, brain, head, lengths)
+
+
+def _skull_of(brain: BrainAlignment, calipers_mm: np.ndarray | None) -> HeadMeasurement | None:
     try:
-        head = (
-            measure_brain(brain)
-            if findings.calipers is None
-            else measure_given_calipers(brain, findings.calipers)
-        )
+        return measure_brain(brain) if calipers_mm is None else measure_given_calipers(brain, calipers_mm)
     except ScanError:
-        return Measured(scan, given, (*flags, Flag("no_skull_to_measure")), reported, findings.labels, brain)
-    flags = (*flags, *head.raised_flags, *chart_flags(head.hc_mm, given))
-    return Measured(scan, given, flags, reported, findings.labels, brain, head)
+        return None
 
 
 def write(measured: Measured, findings: Findings, options: Mapping[str, Any], folder: Path) -> dict[str, Any]:
@@ -99,12 +110,11 @@ def write(measured: Measured, findings: Findings, options: Mapping[str, Any], fo
     save_transform(brain.scan_to_brain, folder / TRANSFORM)
     moved = brain.scan.moved(brain.scan_to_brain)
     mask = brain.mask.moved(brain.scan_to_brain)
-    write_files(folder, draw_planes(moved, mask, BRAIN_PLANES, np.zeros(3), 2.1 * brain.size_mm))
+    structures = brain.structures.labels.volume.moved(brain.scan_to_brain)
+    field_mm = 2.1 * brain.size_mm
+    write_files(folder, draw_planes(moved, mask, BRAIN_PLANES, np.zeros(3), field_mm, structures=structures))
     for name in brain.planes:
-        if head is not None and name == "transthalamic":
-            write_files(folder, draw_standard_plane(name, head.image, head))
-        else:
-            write_files(folder, draw_standard_plane(name, standard_plane(brain, name), None))
+        write_files(folder, _draw_plane(name, brain, head, measured.lengths))
     details = {
         "scan_to_brain": brain.scan_to_brain.tolist(),
         "scale": round(brain.scale, 6),
@@ -117,7 +127,22 @@ def write(measured: Measured, findings: Findings, options: Mapping[str, Any], fo
     if head is not None:
         calipers = calipers_in_scan(brain, head) if findings.calipers is None else findings.calipers
         details |= dict(zip(BRAIN.caliper_fields, calipers.round(3).tolist(), strict=True))
-    return details
+    return details | ends_details(BRAIN, measured.lengths.ends_mm, digits=3)
+
+
+def _draw_plane(
+    name: str, brain: BrainAlignment, head: HeadMeasurement | None, lengths: Lengths
+) -> dict[str, bytes]:
+    head = head if name == "transthalamic" else None
+    to_plane = np.linalg.inv(brain.planes[name])
+    in_plane = {
+        length: transforms.apply(to_plane, ends)
+        for length, ends in lengths.ends_mm.items()
+        if ends is not None and name in MEASURED_PLANES and length in LENGTHS_OF[name]
+    }
+    image = head.image if head else standard_plane(brain, name)
+    is_estimate = name in brain.structures.estimated_planes
+    return draw_standard_plane(name, image, head, Lengths(in_plane), is_estimate)
 
 
 PIPELINE = Pipeline(
@@ -126,7 +151,8 @@ PIPELINE = Pipeline(
     write,
     Page(
         "Fetal brain alignment",
-        "The outline is the inside of the skull. The standard planes are estimates, placed by head size. "
+        "The yellow outline is the inside of the skull. Within it are the cerebellum (blue), lateral "
+        "ventricles (pink), cavum (green), deep grey matter (violet) and brainstem (orange). "
         "The fetus's left and right are unverified.",
     ),
 )

@@ -7,6 +7,8 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 OUTLINE, ACCENT, INK = (255, 200, 40), (80, 220, 255), (235, 235, 235)
+STRUCTURES = ((80, 170, 255), (255, 110, 190), (110, 255, 110), (170, 130, 255), (255, 130, 60), INK)
+"""For the label values from 1. The last serves for all of a user's own."""
 SLICES_PICTURE, OUTLINE_PICTURE = "slices.jpg", "outline.png"
 """The report's viewer shows the second over the first. Each has a row of square tiles for each view."""
 

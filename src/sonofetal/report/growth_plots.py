@@ -44,7 +44,7 @@ def growth_plots(measures: Sequence[Measure], rows: Sequence[Mapping[str, Any]])
 
 
 def _plot(title: str, points: list[tuple[float, float, int]], chart: growth.Chart | None) -> Plot:
-    weeks = np.linspace(*growth.CHART_WEEKS, 27).tolist()
+    weeks = np.linspace(*(chart.weeks if chart else growth.CHART_WEEKS), 27).tolist()
     curves = (
         {name: [(week, chart.size_mm(week, z) or 0) for week in weeks] for name, z in _CENTILES.items()}
         if chart

@@ -8,6 +8,7 @@ from scipy import ndimage
 
 from sonofetal.geometry import Grid, Volume
 from sonofetal.geometry.resample import coarsen, resample
+from sonofetal.head.lengths import LABELS, Lengths
 from sonofetal.head.measure import HeadMeasurement
 from sonofetal.head.views import WORKING_PIXELS, filled
 from sonofetal.report import drawing
@@ -15,6 +16,8 @@ from sonofetal.report import drawing
 _PIXELS, _SHOWN_SHARE = 448, 0.08
 _STROKE_SHARE = 1 / 130
 """Of an image's longer side: bright marks thinner than this are wiped, and lettering is thinner."""
+_PINK, _GREEN = drawing.STRUCTURES[1:3]
+_LENGTH_COLOURS = {"tcd": _PINK, "cisterna_magna": _GREEN, "atrium": _PINK, "cavum": _GREEN}
 _TITLES = {
     "transthalamic": ("trans-thalamic", ("front", "")),
     "transventricular": ("trans-ventricular", ("front", "")),
@@ -40,48 +43,49 @@ def draw_head(head: HeadMeasurement) -> dict[str, bytes]:
     picture = drawing.label(Image.fromarray(drawing.toned(grey[..., 0].T)).convert("RGB"), "", pixel_mm)
     return {
         drawing.SLICES_PICTURE: drawing.jpeg(picture),
-        drawing.OUTLINE_PICTURE: drawing.png(_calipers(head, grid)),
+        drawing.OUTLINE_PICTURE: drawing.png(_calipers(head, head.lengths, grid)),
     }
 
 
-def draw_standard_plane(name: str, image: Volume, head: HeadMeasurement | None) -> dict[str, bytes]:
+def draw_standard_plane(
+    name: str, image: Volume, head: HeadMeasurement | None, lengths: Lengths, is_estimate: bool
+) -> dict[str, bytes]:
+    """`lengths` has its ends in the plane's own frame."""
     upright = image.cropped((slice(None), slice(None, None, -1), slice(None)))
     picture = Image.fromarray(drawing.toned(upright.array[..., 0].T)).convert("RGB")
-    if head:
-        marks = _calipers(head, upright.grid)
-        picture.paste(marks, (0, 0), marks)
+    marks = _calipers(head, lengths, upright.grid)
+    picture.paste(marks, (0, 0), marks)
     title, edges = _TITLES[name]
-    return {
-        plane_picture(name): drawing.jpeg(
-            drawing.label(picture, f"{title} (estimate)", image.grid.spacing_mm[0], edges)
-        )
-    }
+    title += " (estimate)" if is_estimate else ""
+    return {plane_picture(name): drawing.jpeg(drawing.label(picture, title, image.grid.spacing_mm[0], edges))}
 
 
-def _calipers(head: HeadMeasurement, grid: Grid) -> Image.Image:
-    """A dashed ellipse and two pairs of crosses, on a clear picture of a flat grid."""
+def _calipers(head: HeadMeasurement | None, lengths: Lengths, grid: Grid) -> Image.Image:
+    """A dashed ellipse, and a pair of crosses for each length, on a clear picture of a flat grid."""
 
     def pixels(points_mm: np.ndarray) -> list[tuple[float, ...]]:
-        return [
-            tuple(point)
-            for point in grid.to_index(np.pad(points_mm, ((0, 0), (0, 1))))[:, :2].round().tolist()
-        ]
+        index = grid.to_index(np.pad(points_mm[:, :2], ((0, 0), (0, 1))))
+        return [tuple(point) for point in index[:, :2].round().tolist()]
+
+    def crosses(points_mm: np.ndarray, arm: int, width: int, colour: tuple[int, ...]) -> None:
+        for x, y in pixels(points_mm):
+            pen.line([(x - arm, y), (x + arm, y)], colour, width)
+            pen.line([(x, y - arm), (x, y + arm)], colour, width)
 
     marks = Image.new("RGBA", (grid.shape[0], grid.shape[1]))
-    pen, outline = ImageDraw.Draw(marks), pixels(head.skull.points_mm(np.arange(180) * np.pi / 90))
-    for start in range(0, len(outline), 3):
-        pen.line(outline[start : start + 3], drawing.OUTLINE)
-    for x, y in pixels(head.calipers_mm.reshape(4, 2)):
-        pen.line([(x - 5, y), (x + 5, y)], drawing.ACCENT, 2)
-        pen.line([(x, y - 5), (x, y + 5)], drawing.ACCENT, 2)
-    for line, (name, size_mm) in enumerate(
-        {"HC": head.hc_mm, "BPD": head.bpd_mm, "OFD": head.ofd_mm}.items()
-    ):
-        drawing.write(
-            marks,
-            f"{name} {size_mm:.1f}",
-            (6, 6 + 14 * line),
-            "lt",
-            drawing.ACCENT if line else drawing.OUTLINE,
-        )
+    pen = ImageDraw.Draw(marks)
+    captions = {}
+    if head:
+        outline = pixels(head.skull.points_mm(np.arange(180) * np.pi / 90))
+        for start in range(0, len(outline), 3):
+            pen.line(outline[start : start + 3], drawing.OUTLINE)
+        crosses(head.calipers_mm.reshape(4, 2), 5, 2, drawing.ACCENT)
+        captions[f"HC {head.hc_mm:.1f}"] = drawing.OUTLINE
+        captions[f"BPD {head.bpd_mm:.1f}"] = captions[f"OFD {head.ofd_mm:.1f}"] = drawing.ACCENT
+    for name, ends_mm in lengths.ends_mm.items():
+        if ends_mm is not None:
+            crosses(ends_mm, 3, 1, _LENGTH_COLOURS[name])
+            captions[f"{LABELS[name]} {lengths.mm(name):.1f}"] = _LENGTH_COLOURS[name]
+    for line, (caption, colour) in enumerate(captions.items()):
+        drawing.write(marks, caption, (6, 6 + 14 * line), "lt", colour)
     return marks

@@ -8,12 +8,13 @@ from PIL import Image
 from scipy import ndimage
 
 from sonofetal.geometry import Grid, Volume
-from sonofetal.geometry.resample import coarsen, resample
+from sonofetal.geometry.resample import coarsen, resample, resample_labels
 from sonofetal.report import drawing
 
 PLANES_PICTURE = "planes.jpg"
 SLICES = 9
 _PIXELS, _STEP_SHARE = 224, 1 / 15
+_PALETTE = np.array([(0, 0, 0), drawing.OUTLINE, *drawing.STRUCTURES], np.uint8)
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,7 @@ def draw_planes(
     field_mm: float,
     *,
     has_size: bool = True,
+    structures: Volume | None = None,
 ) -> dict[str, bytes]:
     """The viewer's two pictures, and the middle slices with their outline. Tiles are `field_mm` wide."""
     grids = [_stack_grid(plane, centre_mm, field_mm) for plane in planes]
@@ -55,25 +57,29 @@ def draw_planes(
     greys = drawing.toned(np.stack([resample(near, grid, fill=black).array for grid in grids]))
     sheet = Image.fromarray(greys.reshape(len(planes) * _PIXELS, -1))
     pixel_mm = field_mm / _PIXELS if has_size else None
+    structures = structures and structures.cropped(structures.occupied_box(1))
     outlines = np.zeros(greys.shape, np.uint8)
     for number, (plane, grid) in enumerate(zip(planes, grids, strict=True)):
+        if structures is not None and structures.array.size:
+            box = grid.box_around(structures.grid.corners_mm)
+            outlines[number][box] = _edges(resample_labels(structures, grid.cropped(box)).array)
         if tight:
             box = grid.box_around(tight.grid.corners_mm)
             inside = resample(tight, grid.cropped(box)).array >= 0.5
-            outlines[number][box] = drawing.edge(inside.swapaxes(1, 2)).swapaxes(1, 2)
+            outlines[number][box][drawing.edge(inside.swapaxes(1, 2)).swapaxes(1, 2)] = 1
         marks = drawing.label(Image.new("RGBA", (_PIXELS,) * 2), plane.title, pixel_mm, plane.marks)
         ink, cover = marks.convert("L"), marks.getchannel("A")
         for column in range(SLICES):
             sheet.paste(ink, (column * _PIXELS, number * _PIXELS), cover)
     overlay = Image.fromarray(outlines.reshape(len(planes) * _PIXELS, -1))
-    overlay.putpalette([0, 0, 0, *drawing.OUTLINE])
+    overlay.putpalette(_PALETTE.tobytes())
     overlay.info["transparency"] = 0
     central = slice(SLICES // 2 * _PIXELS, (SLICES // 2 + 1) * _PIXELS)
     grey, marked = (
         np.hstack(np.vsplit(np.asarray(one)[:, central], len(planes))) for one in (sheet, overlay)
     )
     middle = grey[..., None].repeat(3, axis=2)
-    middle[marked > 0] = drawing.OUTLINE
+    middle[marked > 0] = _PALETTE[marked[marked > 0]]
     return {
         drawing.SLICES_PICTURE: drawing.jpeg(sheet),
         drawing.OUTLINE_PICTURE: drawing.png(overlay),
@@ -88,6 +94,12 @@ def draw_around(scan: Volume, labels: Volume) -> dict[str, bytes]:
     coarse = coarsen(inside, tight.grid.extent_mm.max() / 32)
     centre_mm = coarse.grid.to_world(ndimage.center_of_mass(coarse.array))
     return draw_planes(scan, inside, SCAN_PLANES, centre_mm, 1.8 * tight.grid.extent_mm.max())
+
+
+def _edges(labels: np.ndarray) -> np.ndarray:
+    """For a stack of slices, each structure's outline as its place in the palette."""
+    is_edge = ndimage.minimum_filter(labels, (3, 1, 3)) < labels
+    return np.where(is_edge, np.minimum(labels, len(drawing.STRUCTURES)) + 1, 0)
 
 
 def _stack_grid(plane: Plane, centre_mm: np.ndarray, field_mm: float) -> Grid:

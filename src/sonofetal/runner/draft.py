@@ -15,17 +15,18 @@ from sonofetal.geometry import Volume
 from sonofetal.io.atomic import write_bytes, write_files
 from sonofetal.io.digests import crc32, voxel_digest
 from sonofetal.io.loadsave import naming, save
-from sonofetal.io.segmentation import save_labels
+from sonofetal.io.segmentation import save_labels, write_slicer
 from sonofetal.labels import checksum
 from sonofetal.runner.job import Job, Pipeline, Task
 from sonofetal.study.case_files import Plan
 from sonofetal.study.corrections import Adoption, CorrectionError, lay_over
 from sonofetal.study.edits import CORRECTIONS
-from sonofetal.study.findings import Findings, stored_prediction
-from sonofetal.study.kinds import LABELS, Kind
-from sonofetal.study.measures import measures_of, segment_values
+from sonofetal.study.findings import Findings, Measured, stored_prediction
+from sonofetal.study.kinds import LABELS, STRUCTURE_FILES, Kind
+from sonofetal.study.measures import measures_of, segment_values, structure_values
 from sonofetal.study.result import (
     PREDICTED_MASK,
+    PREDICTED_STRUCTURES,
     PredictionRecord,
     Provenance,
     Result,
@@ -128,9 +129,13 @@ def _worked_through(job: Job, task: Task, folder: Path) -> Draft:
                 "reason": f"{task.scan.path.name}: {prediction.record.refusal}",
             }
         else:
-            fields = _measured_into(folder, job, task, scan, findings, provenance)
+            measured = job.pipeline.measure(scan, findings, task.scan.given)
+            fields = _measured_into(folder, job, scan, measured, findings, provenance)
+            provenance = _structures_into(folder, measured, findings, provenance)
             provenance = _masks_into(folder, job.pipeline.kind, prediction.findings, findings, provenance)
             write_files(folder, adoption.kept_as_output)
+    if prediction.findings.structures:
+        write_slicer(prediction.findings.structures, folder / PREDICTED_STRUCTURES, {})
     for name, content in prediction.findings.files.items():
         if isinstance(content, Volume):
             save(content, folder / name)
@@ -205,11 +210,10 @@ def _with_known_frame(job: Job, task: Task, earlier: Result, scan: Volume) -> Re
 
 
 def _measured_into(
-    folder: Path, job: Job, task: Task, scan: Volume, findings: Findings, provenance: Provenance
+    folder: Path, job: Job, scan: Volume, measured: Measured, findings: Findings, provenance: Provenance
 ) -> dict[str, Any]:
     """The fields of `result.json` that follow from the findings."""
     kind = job.pipeline.kind
-    measured = job.pipeline.measure(scan, findings, task.scan.given)
     measured = replace(
         measured, raised_flags=tuple(dict.fromkeys((*scan.raised_flags, *measured.raised_flags)))
     )
@@ -223,6 +227,8 @@ def _measured_into(
     fields |= {measure.name: measure.value(measured) for measure in measures_of(kind)}
     if kind == LABELS and measured.labels:
         fields |= segment_values(measured.labels)
+    if measured.structures:
+        fields |= structure_values(measured.structures)
     fields |= {name: value for name, value in measured.reported.items() if name not in fields}
     fields |= job.pipeline.write(measured, findings, provenance.options, folder)
     grid = measured.scan.grid
@@ -245,6 +251,19 @@ def _masks_into(
     elif prediction.labels is not None:
         save(prediction.labels.volume, folder / PREDICTED_MASK)
     return provenance.model_copy(update={"segments": findings.labels.names, "mask_checksum": voxels})
+
+
+def _structures_into(
+    folder: Path, measured: Measured, findings: Findings, provenance: Provenance
+) -> Provenance:
+    labels = measured.structures
+    if labels is None:
+        return provenance
+    image, segmentation = (folder / name for name in STRUCTURE_FILES)
+    voxels = checksum(labels.volume)
+    predicted = None if "structures" in findings.corrected else voxels
+    save_labels(labels, image, segmentation, provenance.scan.voxel_digest, predicted)
+    return provenance.model_copy(update={"structures": labels.names, "structures_checksum": voxels})
 
 
 def _scan_record(task: Task, scan: Volume | None) -> ScanRecord:

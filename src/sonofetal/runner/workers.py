@@ -102,7 +102,8 @@ def _fresh_pool(count: int, threads: int) -> Iterator[Executor]:
 
     if os.name == "posix":  # Starting it later would undo `_interrupts_held`.
         resource_tracker.ensure_running()
-    limits = dict.fromkeys(_THREAD_LIMITS, str(threads))
+    # Loky takes a worker's growth for a leak, and would restart it whenever it had cached its atlases.
+    limits = dict.fromkeys(_THREAD_LIMITS, str(threads)) | {"LOKY_MAX_MEMORY_LEAK_SIZE": "2e9"}
     with loky.ProcessPoolExecutor(count, initializer=_end_with, initargs=(os.getpid(),), env=limits) as pool:
         try:
             yield pool

@@ -1,21 +1,27 @@
 """A whole simulated scan of a fetal head, with its truth."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from sonofetal import anatomy, growth
+from sonofetal import growth
+from sonofetal.anatomy import STRUCTURE_NAMES
 from sonofetal.geometry import Volume, transforms
+from sonofetal.geometry.resample import resample_labels
 from sonofetal.geometry.sweep import Sweep
+from sonofetal.labels import LabelMap
 from sonofetal.simulate import womb
 from sonofetal.simulate.atlas import Atlas
 from sonofetal.simulate.drawn_brain import draw_brain
 from sonofetal.simulate.head import Head, paint_body, paint_cranium
 from sonofetal.simulate.probe import acquire, aim_probe
+from sonofetal.simulate.true_calipers import true_calipers
 
 WEEKS = (16.0, 36.0)
 PROTOCOL_TILT_DEG = 15.0
+_TIGHT_SHARE, _TIGHT_ROOM = 0.65, 0.3
+"""Sonographers mostly zoom until the head fills the field."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,18 +35,19 @@ class SimulatedScan:
     """The grey values along the beams, before scan conversion."""
     truth: dict[str, Any]
     """What a pose file holds; see docs/simulator.md."""
+    structures: LabelMap | None = None
 
 
 def drawn_atlas(age_weeks: float, rng: np.random.Generator) -> Atlas:
-    """The drawing is too schematic for its landmarks to say where the standard planes truly lie."""
-    return replace(Atlas.from_labels("drawn", draw_brain(age_weeks, rng)), landmarks=np.full((4, 3), np.nan))
+    return Atlas.from_labels("drawn", draw_brain(age_weeks, rng))
 
 
 def simulate_head(
     head: Head, voxels: int, rng: np.random.Generator, *, protocol: bool = False, faint: bool = False
 ) -> SimulatedScan:
     """A head in any pose, or imaged axially, on a grid whose longest side has `voxels`."""
-    sweep, centre = aim_probe(0.8 * head.size_mm, voxels, rng)
+    room = _TIGHT_ROOM if rng.spawn(1)[0].random() < _TIGHT_SHARE else 1.0
+    sweep, centre = aim_probe(0.8 * head.size_mm, voxels, rng, room)
     brain_to_scan = transforms.affine(protocol_pose(rng) if protocol else _pose(rng), centre)
     medium = womb.womb(sweep, centre, head.size_mm, rng)
     has_face = paint_body(medium, head, brain_to_scan, rng)
@@ -57,18 +64,30 @@ def simulate_head(
         "scan_to_brain": scan_to_brain.tolist(),
         "eyes_mm": eyes.tolist(),
     }
-    planes = head.planes or anatomy.standard_planes(anatomy.usual_landmarks_mm(head.size_mm))
-    skull = head.outer_skull(planes["transthalamic"], wall_mm)
-    truth |= {
+    truth |= _true_sizes(head, wall_mm, brain_to_scan)
+    structures = resample_labels(head.structures.moved(brain_to_scan), scan.grid)
+    return SimulatedScan(scan, mask, sweep, samples, truth, LabelMap.of_names(structures, STRUCTURE_NAMES))
+
+
+def _true_sizes(head: Head, wall_mm: float, brain_to_scan: np.ndarray) -> dict[str, Any]:
+    skull = head.outer_skull(head.planes["transthalamic"], wall_mm)
+    sizes = {
         "hc_mm": skull.circumference_mm,
         "bpd_mm": skull.diameter_mm((1, 0)),
         "ofd_mm": skull.diameter_mm((0, 1)),
     }
-    if head.planes:
-        truth["planes"] = {
-            name: transforms.plane_equation(brain_to_scan @ one).tolist() for name, one in planes.items()
-        }
-    return SimulatedScan(scan, mask, sweep, samples, truth)
+    calipers = {name: transforms.apply(brain_to_scan, ends) for name, ends in true_calipers(head).items()}
+    sizes |= {f"{name}_mm": float(np.linalg.norm(ends[1] - ends[0])) for name, ends in calipers.items()}
+    far_atrium = "right_atrium_mm" if brain_to_scan[2, 0] > 0 else "left_atrium_mm"
+    if far_atrium in sizes:
+        sizes["atrium_mm"] = sizes[far_atrium]
+    volumes = LabelMap.of_names(head.structures, STRUCTURE_NAMES).volumes_ml()
+    sizes |= {f"{segment.column}_ml": ml for segment, ml in volumes.items()}
+    planes = {name: transforms.plane_equation(brain_to_scan @ one) for name, one in head.planes.items()}
+    return sizes | {
+        "planes": {name: equation.tolist() for name, equation in planes.items()},
+        "calipers_mm": {name: ends.tolist() for name, ends in calipers.items()},
+    }
 
 
 def simulate_headless(age_weeks: float, voxels: int, rng: np.random.Generator) -> SimulatedScan:

@@ -42,18 +42,18 @@ def draw_brain(age_weeks: float, rng: np.random.Generator) -> Volume:
         ]
     )
     bore = 0.035 + 0.05 * youth + rng.exponential(0.01)
-    arch = [(0.1, 0.34, 0.1), (0.13, 0.05, 0.18), (0.26, -0.24, 0.03), (0.25, -0.45, -0.03)]
+    arch = [(0.09, 0.34, 0.03), (0.13, 0.05, 0.15), (0.26, -0.2, -0.02), (0.25, -0.45, -0.05)]
     horns = [capsule(points, arch[n], arch[n + 1], bore * (0.8, 1.3, 1)[n]) for n in range(3)]
     ventricles = np.minimum.reduce([*horns, capsule(points, arch[2], (0.33, 0.05, -0.18), bore * 0.6)])
-    callosum = blob((0, 0.12, 0.08), (0.13, 0.29, 0.15))
+    callosum = blob((0, 0.14, 0.03), (0.13, 0.27, 0.13))
 
     labels = np.zeros(grid.shape, np.uint8)
     for label, inside in (
         (BrainLabel.OUTER_CSF, skull < 0),
         (BrainLabel.CORTEX, hemispheres < 0),
         (BrainLabel.WHITE_MATTER, hemispheres < -0.03),
-        (BrainLabel.CORPUS_CALLOSUM, (callosum < 0) & (z > 0.06)),
-        (BrainLabel.VENTRICLE, (callosum < -0.025) & (x < 0.05) & (y > 0) & (z > 0.04)),
+        (BrainLabel.CORPUS_CALLOSUM, (callosum < 0) & (z > 0)),
+        (BrainLabel.VENTRICLE, (callosum < -0.025) & (x < 0.05) & (y > 0) & (z > -0.02)),
         (BrainLabel.VENTRICLE, (ventricles < 0) & (hemispheres < -0.03)),
         (BrainLabel.DEEP_GREY, blob((0.12, 0.04, -0.03), (0.13, 0.16, 0.12)) < 0),
         (BrainLabel.DEEP_GREY, blob((0.2, 0.2, 0), (0.11, 0.15, 0.11)) < 0),

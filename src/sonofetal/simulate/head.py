@@ -1,18 +1,24 @@
 """One fetus's head: its shape, and painting it into a medium."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
 
 from sonofetal import anatomy, growth
-from sonofetal.anatomy import BrainLabel, size_mm
-from sonofetal.geometry import Grid, transforms
+from sonofetal.anatomy import size_mm
+from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.geometry.ellipse import Ellipse
+from sonofetal.landmarks import find_landmarks
 from sonofetal.simulate import womb
-from sonofetal.simulate.atlas import GRID, Atlas
+from sonofetal.simulate.atlas import Atlas, atlas_index
 from sonofetal.simulate.brain_echoes import paint_brain
+from sonofetal.simulate.interior import Interior
 from sonofetal.simulate.medium import Material, Medium, capsule, ellipsoid
+
+_STRUCTURES = Grid.centred((76, 94, 78), 0.015, (0, -0.1, -0.16))
+"""Holds every structure; in brain sizes."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +26,7 @@ class Head:
     """An atlas under a smooth warp. Points are (3, n), in the canonical frame in millimetres."""
 
     atlas: Atlas
+    interior: Interior
     age_weeks: float
     scale_mm: np.ndarray
     bend: np.ndarray
@@ -34,7 +41,8 @@ class Head:
         inner_hc = growth.hc_mm(age_weeks, rng.normal(0, 1.2)) - 2 * np.pi * growth.skull_wall_mm(age_weeks)
         scale = stretch * inner_hc / (np.pi / 2 * (atlas.width * stretch[0] + atlas.length * stretch[1]))
         ripples = rng.normal(0, 1, (3, 5)) * (4, 4, 4, 3, 0.007)
-        head = cls(atlas, age_weeks, scale, rng.normal(0, 0.06, 8), ripples, np.zeros(3), 0.0)
+        interior = Interior.draw(atlas, rng.spawn(1)[0])
+        head = cls(atlas, interior, age_weeks, scale, rng.normal(0, 0.06, 8), ripples, np.zeros(3), 0.0)
         lattice = Grid.centred((56, 56, 56), scale / 30)
         points = lattice.points_mm().reshape(3, -1)
         share = np.clip(0.5 - 30 * head.distance(head.to_atlas(points)), 0, 1)
@@ -57,16 +65,25 @@ class Head:
         _, y, z = column[:, np.argmax(clear) if clear.any() else -1]
         return np.array([[-half, y, z], [half, y, z]])
 
+    @cached_property
+    def structures(self) -> Volume:
+        """`Structure` values in the canonical frame."""
+        grid = _STRUCTURES.moved(transforms.affine(np.eye(3) * self.size_mm))
+        return Volume(self.structures_at(grid.points_mm().reshape(3, -1)).reshape(grid.shape), grid)
+
+    @cached_property
+    def landmarks_mm(self) -> np.ndarray:
+        """This head's own, but for those that it lacks."""
+        found = find_landmarks(Volume(self.structures.array, _STRUCTURES))
+        return anatomy.or_usual(found * self.size_mm, self.size_mm)
+
     @property
-    def planes(self) -> dict[str, np.ndarray] | None:
-        """The standard planes through this head's own landmarks; None if its label map lacks one."""
-        targets = self.atlas.landmarks.T
-        if np.isnan(targets).any():
-            return None
-        points = targets * self.scale_mm[:, None]
-        for _ in range(8):
-            points += (targets - self.to_atlas(points)) * self.scale_mm[:, None]
-        return anatomy.standard_planes(points.T * (0, 1, 1))
+    def planes(self) -> dict[str, np.ndarray]:
+        return anatomy.standard_planes(self.landmarks_mm)
+
+    def structures_at(self, points_mm: np.ndarray) -> np.ndarray:
+        points = self.to_atlas(points_mm)
+        return self.interior.at(points, -self.distance(points)).structures()
 
     def outer_skull(self, plane_to_brain: np.ndarray, wall_mm: float) -> Ellipse:
         """The ellipse of the skull's outside, in a plane's own frame."""
@@ -95,7 +112,7 @@ class Head:
 
     def distance(self, atlas_points: np.ndarray) -> np.ndarray:
         """Signed distance from the inner skull, in brain sizes; 1 far outside."""
-        index = _atlas_index(atlas_points)
+        index = atlas_index(atlas_points)
         return ndimage.map_coordinates(self.atlas.distance, index, order=1, cval=1, prefilter=False)
 
     def mask(self, grid: Grid, scan_to_brain: np.ndarray) -> np.ndarray:
@@ -155,12 +172,7 @@ def paint_cranium(
     index, points, distance = index[close], points.take(close, axis=1), distance[close]
 
     medium.paint(womb.soft_tissue(rng), medium.cover(distance - scalp), index)
-    voxel = np.ravel_multi_index(
-        tuple(np.rint(_atlas_index(points)).astype(np.intp)), GRID.shape, mode="clip"
-    )
-    labels = head.atlas.labels.take(voxel)
-    labels[distance > 0] = BrainLabel.OUTER_CSF
-    paint_brain(medium, index, points, labels, -distance / size, head.atlas.nearness.take(voxel), size, rng)
+    paint_brain(medium, index, head.interior.at(points, -distance / size), -distance / size, size, rng)
 
     skull = womb.bone(rng)
     skull = replace(skull, loss_db_per_mm=skull.loss_db_per_mm * head.age_weeks / 30)
@@ -192,7 +204,3 @@ def _around(
     return index, brain_to_scan[:3, :3].T.astype(np.float32) @ offsets + np.array(centre_mm, np.float32)[
         :, None
     ]
-
-
-def _atlas_index(points: np.ndarray) -> np.ndarray:
-    return (points - GRID.affine[:3, 3:].astype(np.float32)) / float(GRID.spacing_mm[0])

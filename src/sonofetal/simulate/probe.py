@@ -8,16 +8,23 @@ from sonofetal.simulate.medium import Medium
 from sonofetal.simulate.renderer import render
 
 
-def aim_probe(radius_mm: float, voxels: int, rng: np.random.Generator) -> tuple[Sweep, np.ndarray]:
-    """A sweep with about `voxels` samples a side, and a centre for a ball of that radius that it holds."""
+def aim_probe(
+    radius_mm: float, voxels: int, rng: np.random.Generator, room: float = 1.0
+) -> tuple[Sweep, np.ndarray]:
+    """A sweep with about `voxels` samples a side, and a centre for a ball of that radius that it holds.
+
+    With less `room`, the ball fills more of the field.
+    """
     first_radius = rng.uniform(15, 60)
-    distance = first_radius + rng.uniform(8, 45) + radius_mm
+    distance = first_radius + room * rng.uniform(8, 45) + radius_mm
     distance = max(distance, radius_mm / np.sin(np.radians(40)))
     axis_z = rng.uniform(-20, 0.4 * first_radius)
     needed = np.arcsin(radius_mm / np.array([distance, distance - axis_z]))
-    half = np.minimum(needed * (1.02 + rng.uniform(0, 0.9) ** 1.5 + rng.uniform(0, 0.15, 2)), np.radians(46))
+    half = np.minimum(
+        needed * (1.02 + room * (rng.uniform(0, 0.9) ** 1.5 + rng.uniform(0, 0.15, 2))), np.radians(46)
+    )
     theta, phi = np.maximum(half - needed, 0) * rng.uniform(-0.8, 0.8, 2)
-    depth = distance - first_radius + radius_mm * rng.uniform(1.05, 1.9)
+    depth = distance - first_radius + radius_mm * (1.05 + room * rng.uniform(0, 0.85))
     lines, samples = round(0.85 * voxels), round(1.05 * voxels)
     beams, planes = (np.linspace(-angle, angle, lines) for angle in half)
     sweep = Sweep(first_radius, depth / (samples - 1), samples, beams, planes, axis_z)

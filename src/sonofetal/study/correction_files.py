@@ -1,21 +1,26 @@
 """Reading one correction, and checking that it belongs to its scan. Each raises `ScanError` if not."""
 
 import json
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sonofetal.anatomy import STRUCTURE_NAMES
+from sonofetal.brain.structures import MAX_STRUCTURES, label_values
 from sonofetal.datasets.label_check import check_label
 from sonofetal.datasets.truth import POSE_RULE
 from sonofetal.errors import ScanError
 from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.geometry.prepare import prepare
+from sonofetal.head.lengths import LENGTHS_OF
 from sonofetal.io.labels import labels_on, merged_on
 from sonofetal.io.segmentation import Segmentation
-from sonofetal.labels import LabelMap, choose
+from sonofetal.labels import LabelMap, choose, structure_of
 from sonofetal.metrics.overlap import overlap
+from sonofetal.study.findings import GivenLengths
 from sonofetal.study.kinds import Kind
 from sonofetal.study.result import CorrectionRecord
 
@@ -24,6 +29,10 @@ _LIKE_THE_PREDICTION = 0.8
 _MAX_JSON_BYTES = 10_000_000
 _MAX_CALIPER_COSINE = 0.5
 _MIN_CALIPER_VOXELS = 4
+_OFF_THE_VOXELS = (
+    "it is not on this scan's voxels, so it may be misplaced or of another scan. "
+    "Open both in a viewer, and save it with the scan's geometry."
+)
 
 
 def place_mask(
@@ -45,12 +54,30 @@ def place_mask(
     if predicted and overlap(labels.volume.array, predicted.volume.array)["dice"] > _LIKE_THE_PREDICTION:
         return labels
     if not _shares_voxels(file.grid, made.made_on.grid or scan.grid, scan.grid):
-        raise ScanError(
-            "it is not on this scan's voxels, so it may be misplaced or of another scan. "
-            "Open both in a viewer, and save it with the scan's geometry."
-        )
+        raise ScanError(_OFF_THE_VOXELS)
     check_label(prepare(scan), labels.mask())
     return labels
+
+
+def place_structures(file: Segmentation, made: CorrectionRecord, scan: Volume) -> LabelMap:
+    """Numbered by name. A structure that the result had, and the file lacks, is kept as an empty one."""
+    if not made.made_on.voxel_digest.startswith(file.scan_mark):
+        raise ScanError("it has the labels of another scan. Correct this scan's own labels.")
+    if not _shares_voxels(file.grid, made.made_on.grid or scan.grid, scan.grid):
+        raise ScanError(_OFF_THE_VOXELS)
+    known = made.segments or STRUCTURE_NAMES
+    labels = labels_on(scan.grid, file)
+    if not any(segment.is_named for segment in labels.segments):
+        labels = LabelMap.of_values(labels.volume, list(labels.names), known)
+    for segment in labels.segments:
+        if not segment.is_named or structure_of(segment) == "brain":
+            raise ScanError(f"its '{segment.name}' is no structure's name. Name it, or remove it.")
+    keys = {segment: structure_of(segment) or segment.key for segment in labels.segments}
+    values = label_values(list(dict.fromkeys([*known.values(), *keys.values()])))
+    if len(values) > MAX_STRUCTURES:
+        raise ScanError(f"it has {len(values)} structures. Keep at most {MAX_STRUCTURES}.")
+    renumbered = labels.renumbered({segment: values[key] for segment, key in keys.items()})
+    return LabelMap.of_names(renumbered.volume, {value: name for name, value in values.items()})
 
 
 def _with_known_names(labels: LabelMap, known: Mapping[int, str]) -> LabelMap:
@@ -95,19 +122,7 @@ def carried_pose(scan_to_brain: np.ndarray, old_to_new: np.ndarray) -> np.ndarra
 
 def as_calipers(fields: Mapping[str, Any], kind: Kind, scan: Volume, old_to_new: np.ndarray) -> np.ndarray:
     """The two ends of the BPD and then of the OFD, in the kind's unit and the scan's present frame."""
-    in_pixels = kind.caliper_unit == "px"
-    calipers = _numbers([fields.get(name) for name in kind.caliper_fields])
-    if calipers.shape != (2, 2, 2 if in_pixels else 3) or not np.isfinite(calipers).all():
-        point = "[column, row]" if in_pixels else "[x, y, z]"
-        raise ScanError(f"it needs {' and '.join(kind.caliper_fields)}, each as two points {point}.")
-    if in_pixels:
-        points_mm = scan.grid.to_world(np.pad(calipers, ((0, 0), (0, 0), (0, 1))))
-    else:
-        calipers = points_mm = transforms.apply(old_to_new, calipers)
-    # A skull may be cut off by the edge, so a caliper may lie a little beyond it.
-    share = (scan.grid.to_index(points_mm) + 0.5) / scan.grid.shape
-    if np.abs(share - 0.5).max() > 0.75:
-        raise ScanError("a caliper lies outside the scan. Check the points and their unit.")
+    calipers, points_mm = _pairs_of_ends(fields, kind.caliper_fields, kind, scan, old_to_new)
     spans = points_mm[:, 1] - points_mm[:, 0]
     lengths = np.linalg.norm(spans, axis=1)
     apart_mm = np.linalg.norm(np.subtract(*points_mm.mean(axis=1)))
@@ -118,6 +133,45 @@ def as_calipers(fields: Mapping[str, Any], kind: Kind, scan: Volume, old_to_new:
     ):
         raise ScanError("its BPD and OFD do not cross each other near their middles. Check the points.")
     return calipers
+
+
+def as_lengths(fields: Mapping[str, Any], kind: Kind, scan: Volume, old_to_new: np.ndarray) -> GivenLengths:
+    """Any of the kind's `length_fields`. Ends that are null take a length away."""
+    if not fields or fields.keys() - set(kind.length_fields):
+        raise ScanError(f"it needs some of {', '.join(kind.length_fields)}, and nothing else.")
+    ends: dict[str, np.ndarray | None] = {}
+    for name, field in kind.ends_fields.items():
+        if fields.get(field) is not None:
+            ends[name] = pair = _pairs_of_ends(fields, (field,), kind, scan, old_to_new)[0][0]
+            if np.allclose(*pair):
+                raise ScanError(f"the two points of {field} are the same. Part them, or write null.")
+        elif field in fields:
+            ends[name] = None
+    plane = re.sub(r"[\W_]", "", str(fields["plane"]).lower()) if "plane" in fields else None
+    if plane is not None and plane not in LENGTHS_OF:
+        raise ScanError(f"its plane is none of {', '.join(LENGTHS_OF)}. Write one of them.")
+    return GivenLengths(ends, plane)
+
+
+def _pairs_of_ends(
+    fields: Mapping[str, Any], names: tuple[str, ...], kind: Kind, scan: Volume, old_to_new: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """In the kind's unit, and in the scan's millimetres."""
+    in_pixels = kind.caliper_unit == "px"
+    pairs = _numbers([fields.get(name) for name in names])
+    if pairs.shape != (len(names), 2, 2 if in_pixels else 3) or not np.isfinite(pairs).all():
+        point = "[column, row]" if in_pixels else "[x, y, z]"
+        each = ", each" if len(names) > 1 else ""
+        raise ScanError(f"it needs {' and '.join(names)}{each} as two points {point}.")
+    if in_pixels:
+        points_mm = scan.grid.to_world(np.pad(pairs, ((0, 0), (0, 0), (0, 1))))
+    else:
+        pairs = points_mm = transforms.apply(old_to_new, pairs)
+    # A skull may be cut off by the edge, so a caliper may lie a little beyond it.
+    share = (scan.grid.to_index(points_mm) + 0.5) / scan.grid.shape
+    if np.abs(share - 0.5).max() > 0.75:
+        raise ScanError("a caliper lies outside the scan. Check the points and their unit.")
+    return pairs, points_mm
 
 
 def _numbers(nested: object) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Laying a user's corrections over a prediction, and working out which files to adopt as corrections."""
 
+import json
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -21,12 +22,13 @@ from sonofetal.io.segmentation import read_segmentation
 from sonofetal.labels import LabelMap, checksum
 from sonofetal.study import correction_files
 from sonofetal.study.edits import CORRECTIONS, POSE_ENDINGS, VOLUME_ENDINGS, Edits
-from sonofetal.study.findings import Findings
-from sonofetal.study.kinds import TRANSFORM, Kind, Part
+from sonofetal.study.findings import Findings, GivenLengths
+from sonofetal.study.kinds import Kind, Part
 from sonofetal.study.result import CorrectionRecord, Result, ScanRecord
 
 POSE_FILE = "pose.json"
 CALIPERS_FILE = "calipers.json"
+LENGTHS_FILE = "lengths.json"
 UNUSED_FLAG = "correction_unused"
 LABEL_OFF_SCAN = "label_off_scan"
 """The flag of a dataset's label that does not fit its scan, which correcting it ends."""
@@ -34,8 +36,13 @@ _NAMES: dict[Part, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "mask": (("mask", "brain_mask"), VOLUME_ENDINGS),
     "pose": (("pose", "scan_to_brain"), POSE_ENDINGS),
     "calipers": (("calipers",), (".json",)),
+    "structures": (("labels",), VOLUME_ENDINGS),
+    "lengths": (("lengths",), (".json",)),
 }
 """The stems and the endings that each part may have in `corrections/`."""
+_MAX_TURN_DEG = 10.0
+"""A model's structures were found under its own pose, and go when that is corrected by more."""
+_Value = LabelMap | GivenLengths | np.ndarray
 
 
 class CorrectionError(UsageError):
@@ -91,9 +98,8 @@ def _candidates(folder: Path, earlier: Result, now: ScanRecord, edits: Edits) ->
     seen = earlier.provenance.scan if earlier.provenance.scan.voxel_digest else now
 
     def new(part: Part, path: Path, name: str, content: bytes) -> _Candidate:
-        made = CorrectionRecord(
-            checksum=zlib.crc32(content), made_on=seen, segments=earlier.provenance.segments
-        )
+        names = earlier.provenance.structures if part == "structures" else earlier.provenance.segments
+        made = CorrectionRecord(checksum=zlib.crc32(content), made_on=seen, segments=names)
         return _Candidate(part, path, name, content, made, is_new=True, is_in_place=path.parent == folder)
 
     for name, present in edits.stored.items():
@@ -106,7 +112,7 @@ def _candidates(folder: Path, earlier: Result, now: ScanRecord, edits: Edits) ->
     for name in edits.in_place:
         path = folder / name
         if name != RESULT_FILE:
-            yield new("pose" if name == TRANSFORM else "mask", path, name, path.read_bytes())
+            yield new(_part_of(path, kind), path, name, path.read_bytes())
             continue
         with _blaming(path):
             fields = correction_files.read_fields(path)
@@ -115,6 +121,13 @@ def _candidates(folder: Path, earlier: Result, now: ScanRecord, edits: Edits) ->
             yield new("pose", path, POSE_FILE, _as_json(fields, ["scan_to_brain"], path))
         if changed.keys() & set(kind.caliper_fields):
             yield new("calipers", path, CALIPERS_FILE, _as_json(fields, list(kind.caliper_fields), path))
+        if edited := [name for name in kind.length_fields if name in changed]:
+            # Only what the user changed is theirs, now or earlier.
+            earlier_file = folder / CORRECTIONS / LENGTHS_FILE
+            with _blaming(earlier_file):
+                before = correction_files.read_fields(earlier_file) if earlier_file.is_file() else {}
+            names = [name for name in kind.length_fields if name in edited or name in before]
+            yield new("lengths", path, LENGTHS_FILE, _as_json(fields, names, path))
 
 
 def _as_json(fields: dict[str, object], names: list[str], path: Path) -> bytes:
@@ -129,7 +142,13 @@ def _part_of(path: Path, kind: Kind) -> Part:
         stems, endings = _NAMES[part]
         if stem(path).lower() in stems and path.name.lower().endswith(endings):
             return part
-    usual = {"mask": f"{kind.mask_stem}.nii.gz or .seg.nrrd", "pose": POSE_FILE, "calipers": CALIPERS_FILE}
+    usual = {
+        "mask": f"{kind.mask_stem}.nii.gz or .seg.nrrd",
+        "pose": POSE_FILE,
+        "calipers": CALIPERS_FILE,
+        "structures": "labels.nii.gz or .seg.nrrd",
+        "lengths": LENGTHS_FILE,
+    }
     names = ", ".join(usual[part] for part in kind.parts) or "nothing"
     raise CorrectionError(
         f"{path}: not a correction that this result takes ({names}). Rename it or move it out."
@@ -143,6 +162,7 @@ class _Overlay:
         self.findings = prediction
         self.adoption = Adoption()
         self._predicted = prediction.labels
+        self._predicted_pose = prediction.scan_to_brain
         self._scan = scan
         self._now = now
         self._earlier = earlier
@@ -187,7 +207,7 @@ class _Overlay:
             self.adoption.kept_as_output[chosen.name] = chosen.content
         return chosen
 
-    def _read(self, candidate: _Candidate, old_to_new: np.ndarray) -> tuple[LabelMap | np.ndarray, bool]:
+    def _read(self, candidate: _Candidate, old_to_new: np.ndarray) -> tuple[_Value, bool]:
         """Its value in the scan's present frame, and whether it is a model's untouched output."""
         kind = self._earlier.kind
         path = candidate.path
@@ -196,6 +216,16 @@ class _Overlay:
                 file = read_segmentation(path).moved(old_to_new)
                 labels = correction_files.place_mask(file, kind, candidate.made, self._scan, self._predicted)
                 return labels, file.is_predicted
+            if candidate.part == "structures":
+                file = read_segmentation(path).moved(old_to_new)
+                return correction_files.place_structures(file, candidate.made, self._scan), file.is_predicted
+            if candidate.part == "lengths":
+                fields = (
+                    json.loads(candidate.content)
+                    if candidate.is_in_place
+                    else correction_files.read_fields(path)
+                )
+                return correction_files.as_lengths(fields, kind, self._scan, old_to_new), False
             if path.suffix.lower() == ".tfm":
                 fields = {"scan_to_brain": load_transform(path)}
             else:
@@ -205,8 +235,13 @@ class _Overlay:
             pose = correction_files.as_pose(fields.get("scan_to_brain"))
             return correction_files.carried_pose(pose, old_to_new), False
 
-    def _is_as_shown(self, part: Part, value: LabelMap | np.ndarray) -> bool:
+    def _is_as_shown(self, part: Part, value: _Value) -> bool:
         """An output that was saved again without a change is no correction."""
+        if isinstance(value, GivenLengths):
+            return False
+        if isinstance(value, LabelMap) and part == "structures":
+            record = self._earlier.provenance
+            return checksum(value.volume) == record.structures_checksum and value.names == record.structures
         if isinstance(value, LabelMap):
             shown = self._earlier.provenance.mask_checksum
             if shown is None and self._predicted:
@@ -215,9 +250,13 @@ class _Overlay:
         pose = self._earlier.value("scan_to_brain")
         return part == "pose" and pose is not None and np.allclose(value, pose, rtol=0, atol=1e-5)
 
-    def _apply(self, chosen: _Candidate, value: LabelMap | np.ndarray, is_predicted: bool) -> None:
+    def _apply(self, chosen: _Candidate, value: _Value, is_predicted: bool) -> None:
         found = self.findings
-        if isinstance(value, LabelMap):
+        if isinstance(value, GivenLengths):
+            found = replace(found, lengths=value)
+        elif isinstance(value, LabelMap) and chosen.part == "structures":
+            found = replace(found, structures=value)
+        elif isinstance(value, LabelMap):
             found = replace(found, labels=value, flags=without(found.flags, LABEL_OFF_SCAN))
         elif chosen.part == "pose":
             found = replace(found, scan_to_brain=value)
@@ -247,16 +286,43 @@ class _Overlay:
                 check_pose(found.scan_to_brain, mask)
         elif found.scan_to_brain is not None and "mask" in self._paths:
             found = replace(found, scan_to_brain=Pose.centred(mask, found.scan_to_brain).scan_to_brain)
-        if found.calipers is not None:
+        self._check_inside(found, mask)
+        return self._without_stale_structures(found)
+
+    def _check_inside(self, found: Findings, mask: Volume) -> None:
+        """Calipers and structures need a pose, and must lie on the head."""
+        for part in ("calipers", "lengths", "structures"):
+            if part not in self._paths:
+                continue
             if found.scan_to_brain is None:
-                raise CorrectionError(f"{self._paths['calipers']}: this case has no pose. Add one too.")
-            centre_mm = transforms.apply(found.scan_to_brain, found.calipers.mean(axis=(0, 1)))
-            if np.linalg.norm(centre_mm) > 0.6 * size_mm(mask.occupied_ml()):
-                raise CorrectionError(
-                    f"{self._paths['calipers']}: the calipers are not on the head. "
-                    "Give them in the scan's RAS millimetres."
-                )
-        return found
+                raise CorrectionError(f"{self._paths[part]}: this case has no pose. Add one too.")
+            places_mm, reach = _places_mm(found, part)
+            distances_mm = np.linalg.norm(transforms.apply(found.scan_to_brain, places_mm), axis=1)
+            if (distances_mm > reach * size_mm(mask.occupied_ml())).any():
+                remedy = "Give them in the scan's RAS millimetres."
+                if part == "structures":
+                    remedy = "Open them with the scan in a viewer."
+                raise CorrectionError(f"{self._paths[part]}: the {part} are not on the head. {remedy}")
+
+    def _without_stale_structures(self, found: Findings) -> Findings:
+        if not found.structures or "structures" in found.supplied or "pose" not in found.supplied:
+            return found
+        assert found.scan_to_brain is not None and self._predicted_pose is not None
+        if transforms.angle_deg(found.scan_to_brain, self._predicted_pose) < _MAX_TURN_DEG:
+            return found
+        return replace(found, structures=None, flags=(*found.flags, Flag("structure_model_unused")))
+
+
+def _places_mm(found: Findings, part: Part) -> tuple[np.ndarray, float]:
+    """Points (n, 3) of a part, and how far from the brain's centre they may lie, in its sizes."""
+    if part == "calipers":
+        assert found.calipers is not None
+        return found.calipers.mean(axis=(0, 1))[None], 0.6
+    if part == "lengths":
+        return np.reshape([ends for ends in found.lengths.ends.values() if ends is not None], (-1, 3)), 1.0
+    assert found.structures is not None
+    labels = found.structures.volume
+    return labels.grid.to_world(np.argwhere(labels.array[::3, ::3, ::3]) * 3), 1.2
 
 
 def _frame_change(then: ScanRecord, now: ScanRecord) -> np.ndarray | None:
@@ -270,7 +336,9 @@ def _frame_change(then: ScanRecord, now: ScanRecord) -> np.ndarray | None:
     return None
 
 
-def _agree(one: LabelMap | np.ndarray, other: LabelMap | np.ndarray) -> bool:
+def _agree(one: _Value, other: _Value) -> bool:
+    if isinstance(one, GivenLengths):
+        return repr(one) == repr(other)
     if isinstance(one, LabelMap):
         return isinstance(other, LabelMap) and np.array_equal(one.volume.array, other.volume.array)
     return isinstance(other, np.ndarray) and np.allclose(one, other, rtol=0, atol=1e-3)

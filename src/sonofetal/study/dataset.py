@@ -8,6 +8,7 @@ from sonofetal.datasets.scan_ref import Annotation, ScanRef
 from sonofetal.errors import UsageError
 from sonofetal.io.names import DECISIONS_FILE, RESULT_FILE
 from sonofetal.progress import notice
+from sonofetal.study.kinds import STRUCTURE_FILES
 from sonofetal.study.result import RECORD_FILE, Result
 from sonofetal.study.sources import Sources
 
@@ -52,4 +53,5 @@ def _annotation(folder: Path, result: Result) -> Annotation:
     if result.value("scan_to_brain") is not None:
         pose = folder / RECORD_FILE if (folder / RECORD_FILE).exists() else folder / RESULT_FILE
     # The segmentation is taken because it has the segments' names.
-    return Annotation(folder / result.kind.mask_files[1], pose, is_predicted="mask" not in result.corrected)
+    structures = folder / STRUCTURE_FILES[1] if STRUCTURE_FILES[1] in result.files else None
+    return Annotation(folder / result.kind.mask_files[1], pose, "mask" not in result.corrected, structures)

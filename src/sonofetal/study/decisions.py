@@ -160,11 +160,13 @@ def really_changed(earlier: Result, later: Result) -> bool:
     marks = [
         (earlier.provenance.scan.voxel_digest, later.provenance.scan.voxel_digest),
         (earlier.provenance.mask_checksum, later.provenance.mask_checksum),
+        (earlier.provenance.structures_checksum, later.provenance.structures_checksum),
     ]
     if any(old and old != new for old, new in marks):
         return True
     sizes = [measure.name for measure in measures_of(later.kind) if measure.is_size]
-    if any(earlier.value(name) != later.value(name) for name in sizes):
+    # A size that a later release adds is no change in what was decided on.
+    if any(earlier.value(name) != later.value(name) for name in (earlier.model_extra or {}).keys() & sizes):
         return True
     for name in later.kind.editable_fields:
         old = earlier.value(name)
@@ -175,6 +177,8 @@ def really_changed(earlier: Result, later: Result) -> bool:
 
 
 def _is_same(field: str, old: np.ndarray, new: np.ndarray) -> bool:
+    if field == "plane":
+        return bool(old == new)
     if field != "scan_to_brain":
         return bool(np.abs(old - new).max() < _SAME_POINT)
     shift_mm = np.linalg.norm((np.linalg.inv(old) - np.linalg.inv(new))[:3, 3])

@@ -11,13 +11,23 @@ from sonofetal.brain.result import BrainAlignment
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag, Flagged
 from sonofetal.geometry import Grid, Volume
+from sonofetal.head.lengths import Lengths
 from sonofetal.head.measure import HeadMeasurement
 from sonofetal.io.digests import crc32
 from sonofetal.io.labels import labels_on
 from sonofetal.io.segmentation import read_segmentation
 from sonofetal.labels import LabelMap
-from sonofetal.study.kinds import Part
-from sonofetal.study.result import PREDICTED_MASK, PredictionRecord, Result
+from sonofetal.study.kinds import Kind, Part
+from sonofetal.study.result import PREDICTED_MASK, PREDICTED_STRUCTURES, PredictionRecord, Result
+
+
+@dataclass(frozen=True, eq=False)
+class GivenLengths:
+    """What a user has said of the lengths inside the brain. All else is found as usual."""
+
+    ends: Mapping[str, np.ndarray | None] = field(default_factory=dict)
+    """In the `Kind`'s unit; None for a length that is not to be measured."""
+    plane: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +49,9 @@ class Findings:
     corrected: frozenset[Part] = frozenset()
     """Those among them that are not some model's untouched output."""
     seen_in_training: bool | None = False
+    structures: LabelMap | None = None
+    """From a user's own model or correction. The shipped model's are found when the scan is measured."""
+    lengths: GivenLengths = field(default_factory=GivenLengths)
 
     @property
     def is_empty(self) -> bool:
@@ -52,7 +65,7 @@ class Findings:
             calipers=None if self.calipers is None else self.calipers.tolist(),
             reported=dict(self.reported),
             flags=list(self.flags),
-            files=list(self.files),
+            files=[*self.files, *([PREDICTED_STRUCTURES] if self.structures else [])],
             supplied=sorted(self.supplied),
             corrected=sorted(self.corrected),
             seen_in_training=self.seen_in_training,
@@ -76,6 +89,10 @@ def stored_prediction(folder: Path, result: Result, grid: Grid | None = None) ->
                 f"Run `sonofetal {result.command}` on it again."
             )
         labels = LabelMap.of_names(labels_on(grid or stored.grid, stored).volume, record.segments)
+    structures = None
+    if PREDICTED_STRUCTURES in record.files and (folder / PREDICTED_STRUCTURES).is_file():
+        stored = read_segmentation(folder / PREDICTED_STRUCTURES)
+        structures = labels_on(grid or stored.grid, stored)
     return Findings(
         labels,
         None if record.scan_to_brain is None else np.array(record.scan_to_brain),
@@ -85,6 +102,7 @@ def stored_prediction(folder: Path, result: Result, grid: Grid | None = None) ->
         supplied=frozenset(record.supplied),
         corrected=frozenset(record.corrected),
         seen_in_training=record.seen_in_training,
+        structures=structures,
     )
 
 
@@ -111,3 +129,14 @@ class Measured(Flagged):
     labels: LabelMap | None = None
     brain: BrainAlignment | None = None
     head: HeadMeasurement | None = None
+    lengths: Lengths = field(default_factory=Lengths)
+
+    @property
+    def structures(self) -> LabelMap | None:
+        return self.brain.structures.labels if self.brain else None
+
+
+def ends_details(kind: Kind, ends: Mapping[str, np.ndarray | None], digits: int) -> dict[str, Any]:
+    """The fields of `result.json` for the ends of every length, in the kind's unit."""
+    pairs = {field: ends.get(name) for name, field in kind.ends_fields.items()}
+    return {field: None if pair is None else pair.round(digits).tolist() for field, pair in pairs.items()}

@@ -3,7 +3,10 @@
 from dataclasses import dataclass
 from typing import Literal
 
-Part = Literal["mask", "pose", "calipers"]
+from sonofetal.head.lengths import LENGTHS
+
+Part = Literal["mask", "pose", "calipers", "structures", "lengths"]
+STRUCTURE_FILES = ("labels.nii.gz", "labels.seg.nrrd")
 ALIGNED = "aligned.nii.gz"
 TRANSFORM = "scan_to_brain.tfm"
 STACK_FILE = "slices.npz"
@@ -28,7 +31,8 @@ class Kind:
     @property
     def editable_files(self) -> tuple[str, ...]:
         """The outputs, besides `result.json`, whose edits are corrections."""
-        return (*self.mask_files, TRANSFORM) if "pose" in self.parts else self.mask_files
+        pose = (TRANSFORM,) if "pose" in self.parts else ()
+        return *self.mask_files, *pose, *(STRUCTURE_FILES if "structures" in self.parts else ())
 
     @property
     def caliper_fields(self) -> tuple[str, ...]:
@@ -37,13 +41,29 @@ class Kind:
         return f"bpd_ends_{self.caliper_unit}", f"ofd_ends_{self.caliper_unit}"
 
     @property
+    def ends_fields(self) -> dict[str, str]:
+        """By each length inside the brain, the field that has its two ends."""
+        return {name: f"{name}_ends_{self.caliper_unit}" for name in LENGTHS if "lengths" in self.parts}
+
+    @property
+    def length_fields(self) -> tuple[str, ...]:
+        """With a 2D image's plane, which decides what is measured."""
+        return *self.ends_fields.values(), *(("plane",) if self.caliper_unit == "px" else ())
+
+    @property
     def editable_fields(self) -> tuple[str, ...]:
         """The fields of `result.json` whose edits are corrections."""
-        return ("scan_to_brain", *self.caliper_fields) if "pose" in self.parts else self.caliper_fields
+        return (
+            *(("scan_to_brain",) if "pose" in self.parts else ()),
+            *self.caliper_fields,
+            *self.length_fields,
+        )
 
 
-BRAIN = Kind("brain", ("mask", "pose", "calipers"), mask_stem="brain_mask", structure="brain")
-HEAD = Kind("head", ("calipers",), caliper_unit="px")
+BRAIN = Kind(
+    "brain", ("mask", "pose", "calipers", "structures", "lengths"), mask_stem="brain_mask", structure="brain"
+)
+HEAD = Kind("head", ("calipers", "lengths"), caliper_unit="px")
 PLACENTA = Kind("placenta", ("mask",), structure="placenta")
 LABELS = Kind("labels", ("mask",))
 CONVERTED = Kind("convert")

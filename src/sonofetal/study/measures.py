@@ -5,8 +5,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from sonofetal import growth
+from sonofetal.anatomy import STRUCTURE_NAMES
 from sonofetal.brain.quality import scan_quality
 from sonofetal.flags import Flag
+from sonofetal.head import lengths
 from sonofetal.labels import LabelMap, Segment
 from sonofetal.study.findings import Measured
 from sonofetal.study.kinds import BRAIN, CONVERTED, HEAD, LABELS, PLACENTA, Kind
@@ -50,6 +52,25 @@ def _of_head(attribute: str) -> Callable[[Measured], float | None]:
     return lambda measured: None if measured.head is None else getattr(measured.head, attribute)
 
 
+def _length(name: str) -> Measure:
+    chart = growth.CHARTS.get(name)
+    label = lengths.LABELS[name]
+    return Measure(
+        f"{name}_mm", label, "mm", _HEADS, 1, lambda one: one.lengths.mm(name), chart, is_size=True
+    )
+
+
+def _structure(name: str) -> Measure:
+    def read(measured: Measured) -> float | None:
+        return None if measured.brain is None else measured.brain.structures.volumes_ml[name]
+
+    return Measure(f"{Segment(name, 0).column}_ml", name.capitalize(), "mL", (BRAIN,), 2, read, is_size=True)
+
+
+def _is_on_hc_plane(measured: Measured) -> bool:
+    return measured.head is not None and measured.head.plane in lengths.HC_PLANES
+
+
 def _volume_ml(measured: Measured) -> float | None:
     return None if measured.labels is None else measured.labels.volume.occupied_ml()
 
@@ -59,7 +80,7 @@ def _quality(measured: Measured) -> float | None:
 
 
 def _age_by_hc(measured: Measured) -> float | None:
-    return None if measured.head is None else growth.age_from_hc(measured.head.hc_mm)
+    return growth.age_from_hc(measured.head.hc_mm) if measured.head and _is_on_hc_plane(measured) else None
 
 
 def _age(measured: Measured) -> float | None:
@@ -82,6 +103,9 @@ MEASURES = (
     Measure("hc_mm", "HC", "mm", _HEADS, 1, _of_head("hc_mm"), growth.CHARTS["hc"], is_size=True),
     Measure("bpd_mm", "BPD", "mm", _HEADS, 1, _of_head("bpd_mm"), growth.CHARTS["bpd"], is_size=True),
     Measure("ofd_mm", "OFD", "mm", _HEADS, 1, _of_head("ofd_mm"), growth.CHARTS["ofd"], is_size=True),
+    Measure("plane", "Plane", "", (HEAD,), None, _of_head("plane")),
+    *map(_length, lengths.LENGTHS),
+    *map(_structure, STRUCTURE_NAMES.values()),
     Measure("placenta_ml", "Placenta", "mL", (PLACENTA,), 2, _volume_ml, is_size=True),
     Measure("placenta_low_ml", "All stages", "mL", (PLACENTA,), 2),
     Measure("placenta_high_ml", "Any stage", "mL", (PLACENTA,), 2),
@@ -113,21 +137,21 @@ def measures_of(kind: Kind) -> list[Measure]:
     return own
 
 
-def segment_measures(names: Mapping[int, str]) -> dict[int, Measure]:
+def segment_measures(names: Mapping[int, str], kind: Kind = LABELS) -> dict[int, Measure]:
     """A volume for each of several segments, or for a single one that has a name; by label value."""
     measures: dict[int, Measure] = {}
-    taken = {measure.name for measure in MEASURES if LABELS in measure.kinds}
+    taken = {measure.name for measure in MEASURES if kind in measure.kinds}
     for value, name in names.items():
         segment = Segment(name, value)
         if not segment.is_named and len(names) == 1:
             continue
         label = name
-        column = "_".join(segment.key.split()) + "_ml"
+        column = f"{segment.column}_ml"
         if not segment.is_named or column in taken:
             label = f"Label {value}"
             column = f"label_{value}_ml"
         taken.add(column)
-        measures[value] = Measure(column, label, "mL", (LABELS,), 3, is_size=True)
+        measures[value] = Measure(column, label, "mL", (kind,), 3, is_size=True)
     return measures
 
 
@@ -136,6 +160,20 @@ def segment_values(labels: LabelMap) -> dict[str, Any]:
     by_value = {segment.value: round(ml, 3) for segment, ml in labels.volumes_ml().items()}
     columns = {measure.name: by_value[value] for value, measure in segment_measures(labels.names).items()}
     return columns | {"label_ml": {str(value): ml for value, ml in by_value.items()}}
+
+
+def structure_measures(names: Mapping[int, str]) -> dict[int, Measure]:
+    """A volume for each of a user's own structures of the brain, by label value."""
+    own = {value: name for value, name in names.items() if value not in STRUCTURE_NAMES}
+    return segment_measures(own, BRAIN)
+
+
+def structure_values(labels: LabelMap) -> dict[str, float | None]:
+    measures = structure_measures(labels.names)
+    volumes = labels.volumes_ml() if measures else {}
+    return {
+        measures[one.value].name: round(ml, 3) or None for one, ml in volumes.items() if one.value in measures
+    }
 
 
 def chart_flags(head_hc_mm: float, given: Mapping[str, float]) -> list[Flag]:
@@ -157,6 +195,8 @@ def _scores_of(measure: Measure) -> Iterator[Measure]:
         assert measure.read and measure.chart
         size = measure.read(measured)
         if size is None or "age_weeks" not in measured.given:
+            return None
+        if measure.stem not in lengths.LENGTHS and not _is_on_hc_plane(measured):
             return None
         return measure.chart.z_score(size, measured.given["age_weeks"])
 

@@ -16,6 +16,8 @@ RECORD_FILE = ".record.json"
 """Our own copy of `result.json`. It is the one that is read, and shows what a user changed in the other."""
 PREDICTED_MASK = ".predicted.nii.gz"
 """The model's mask, which outlives a correction of the files beside it."""
+PREDICTED_STRUCTURES = ".predicted-structures.seg.nrrd"
+"""Likewise, the structures of a user's own model."""
 Decision = Literal["accept", "reject", ""]
 
 
@@ -97,6 +99,9 @@ class Provenance(_Record):
     segments: dict[int, str] = Field(default_factory=dict)
     mask_checksum: int | None = None
     """With `segments`, of the mask that was measured."""
+    structures: dict[int, str] = Field(default_factory=dict)
+    structures_checksum: int | None = None
+    """The same two for a brain's structures."""
     lapsed: Decision = ""
     """A decision on the earlier result, which is yet to be taken out of `decisions.csv`."""
     listed_in: str = ""

@@ -6,7 +6,7 @@ from typing import Any
 
 from sonofetal.errors import for_command_line
 from sonofetal.study.kinds import LABELS, Kind
-from sonofetal.study.measures import Measure, measures_of, segment_measures
+from sonofetal.study.measures import Measure, measures_of, segment_measures, structure_measures
 from sonofetal.study.result import Result
 
 LEADING_COLUMNS = ("case", "status", "reason", "origin", "decision")
@@ -23,10 +23,11 @@ class Table:
 def table_of(kind: Kind, results: Sequence[Result]) -> Table:
     """A manifest's column that has the name of one of a result's gets `manifest_` in front."""
     measures = {measure.name: measure for measure in measures_of(kind)}
-    if kind == LABELS:
-        for result in results:
-            for measure in segment_measures(result.provenance.segments).values():
-                measures.setdefault(measure.name, measure)
+    for result in results:
+        record = result.provenance
+        named = segment_measures(record.segments) if kind == LABELS else structure_measures(record.structures)
+        for measure in named.values():
+            measures.setdefault(measure.name, measure)
     own = [*LEADING_COLUMNS, *measures, "flags", "source"]
     taken = {*own, *Result.model_fields, *(name for result in results for name in result.model_extra or ())}
     passed_on = {

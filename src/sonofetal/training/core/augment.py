@@ -26,6 +26,16 @@ def augment(
     grey: np.ndarray, mask: np.ndarray, size_voxels: float, strip: bool, rng: np.random.Generator
 ) -> np.ndarray:
     """A changed copy of a prepared view of a head. `mask` (0-1) is the brain in it."""
+    grey = restyle(grey, mask, size_voxels, strip, rng)
+    while rng.random() < 0.17:
+        grey = grey * (_ramp(grey, size_voxels, rng) < rng.uniform(0.3, 0.85))
+    return grey
+
+
+def restyle(
+    grey: np.ndarray, mask: np.ndarray, size_voxels: float, strip: bool, rng: np.random.Generator
+) -> np.ndarray:
+    """As `augment`, but nothing of the brain is cut off."""
     seen, grey = grey > 0, vary_tone(grey, size_voxels, rng)
     if strip and mask.any():
         grey, seen = _replace_surroundings(grey, mask, size_voxels, rng)
@@ -40,8 +50,6 @@ def augment(
         grey = np.clip(
             grey - rng.uniform(0, 0.3) * float(grey.mean()), 0, rng.uniform(0.5, 1) * float(grey.max())
         )
-    while rng.random() < 0.17:
-        grey = grey * (_ramp(grey, size_voxels, rng) < rng.uniform(0.3, 0.85))
     return grey.astype(np.float32, copy=False)
 
 

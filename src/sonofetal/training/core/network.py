@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from sonofetal.brain.pose import VERDICT_LENGTH
 from sonofetal.models.description import Design
+from sonofetal.training.core.caliper_net import CaliperNet
 from sonofetal.training.core.multitask import MultiTaskNet
 from sonofetal.training.core.resnet import ResNet
 
@@ -19,7 +20,7 @@ class UNet(nn.Module):
     Takes views (n, *shape); returns mask logits of that shape, verdicts (n, 10), or both in that order.
 
     Each block of two voxels a side becomes channels on the way in and back on the way out, so that no
-    convolution runs at full resolution.
+    convolution runs at full resolution. Several maps stay in blocks, as (n, block, map, corner).
     """
 
     planewise = False
@@ -41,7 +42,7 @@ class UNet(nn.Module):
         if design.segments:
             self.narrow = nn.ModuleList(block(b, a, kernel=1) for a, b in pairwise(widths))
             self.up = nn.ModuleList(block(width, width) for width in widths[:-1])
-            self.mask = convolution(widths[0], corners, 1)
+            self.mask = convolution(widths[0], design.maps * corners, 1)
         if design.judges:
             cells = prod(ceil(n / 2 ** len(widths)) for n in design.shape[flat:])
             channels = 32 if cells > 32 else 64
@@ -67,9 +68,12 @@ class UNet(nn.Module):
                 if self.planewise:
                     wider = wider.index_select(0, torch.tensor([n // 2 for n in range(len(skip))]))
                 features = up(skip + wider)
-            blocks = self.mask(features).movedim(1, -1).reshape(-1, *halves, *[2] * len(halves))
+            blocks = self.mask(features).movedim(1, -1)
+            if self.design.maps > 1:
+                return (blocks.reshape(-1, prod(halves), self.design.maps, 2 ** len(halves)).float(),)
             back = [order.index(axis) for axis in range(len(order))]
-            outputs.append(blocks.permute(back).reshape(-1, *self.design.shape).float())
+            blocks = blocks.reshape(-1, *halves, *[2] * len(halves)).permute(back)
+            outputs.append(blocks.reshape(-1, *self.design.shape).float())
         if self.design.judges:
             summary = self.squeeze(levels[-1])
             summary = summary.transpose(0, 1)[None] if self.planewise else summary
@@ -128,6 +132,7 @@ _KINDS: dict[str, type[Net]] = {
     "slices": SliceNet,
     "multitask": MultiTaskNet,
     "resnet": ResNet,
+    "calipers": CaliperNet,
 }
 
 

@@ -47,8 +47,11 @@ class ResNet(nn.Module):
         for number, (inputs, outputs) in enumerate(pairwise((widths[0], *widths)), 1):
             stage = nn.Sequential(_Block(inputs, outputs), _Block(outputs, outputs))
             self.add_module(f"layer{number}", stage)
-        self.top = (_Decoder if design.segments else _Classifier)(design)
+        self.top = self.make_top(design)
         self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def make_top(self, design: Design) -> nn.Module:
+        return (_Decoder if design.segments else _Classifier)(design)
 
     def start_from(self, weights: Path) -> Self:
         """Take the encoder from a colour network's safetensors file."""
@@ -56,9 +59,12 @@ class ResNet(nn.Module):
         stored["conv1.weight"] = stored["conv1.weight"].sum(1, keepdim=True)
         own = self.state_dict()
         self.load_state_dict({name: own[name] if name.startswith("top.") else stored[name] for name in own})
+        self.fix_first_layers()
+        return self
+
+    def fix_first_layers(self) -> None:
         for name in _FIXED:
             self.get_submodule(name).requires_grad_(False)
-        return self
 
     def forward(self, views: Tensor) -> tuple[Tensor, ...]:
         levels = [self.bn1(self.conv1(views[:, None])).relu_()]
@@ -86,12 +92,10 @@ class _Decoder(nn.Module):
     def __init__(self, design: Design) -> None:
         super().__init__()
         first, second = design.widths
-        self.deeper = nn.Sequential(_layer(second, 96, stride=2), _layer(96, 96))
-        self.narrow = _layer(96, 64, kernel=1)
-        self.skips = nn.ModuleList(
-            _layer(a, b, kernel=1) for a, b in ((second, 64), (first, 32), (first, 16))
-        )
-        self.up = nn.ModuleList(_layer(a, b) for a, b in ((64, 32), (32, 16), (16, 16)))
+        self.deeper = nn.Sequential(layer(second, 96, stride=2), layer(96, 96))
+        self.narrow = layer(96, 64, kernel=1)
+        self.skips = nn.ModuleList(layer(a, b, kernel=1) for a, b in ((second, 64), (first, 32), (first, 16)))
+        self.up = nn.ModuleList(layer(a, b) for a, b in ((64, 32), (32, 16), (16, 16)))
         self.mask = nn.Conv2d(16, 4, 1)
         self.verdict = nn.Linear(96, len(design.tasks)) if design.judges else None
 
@@ -104,6 +108,6 @@ class _Decoder(nn.Module):
         return (logits, self.verdict(deepest.mean((2, 3)))) if self.verdict else (logits,)
 
 
-def _layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
+def layer(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
     convolution = nn.Conv2d(inputs, outputs, kernel, stride, kernel // 2, bias=False)
     return nn.Sequential(convolution, nn.BatchNorm2d(outputs), nn.ReLU(inplace=True))

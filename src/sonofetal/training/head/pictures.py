@@ -70,7 +70,7 @@ def _plane_of_no_head(grey: Volume, rng: np.random.Generator) -> Picture:
 def _plane_of_head(
     grey: Volume, mask: Volume, truth: Truth, is_axial: bool, rng: np.random.Generator
 ) -> Picture:
-    assert truth.scan_to_brain and truth.skull_wall_mm
+    assert truth.scan_to_brain
     size_mm = anatomy.size_mm(mask.occupied_ml())
     plane = anatomy.standard_planes(anatomy.usual_landmarks_mm(size_mm))["transthalamic"]
     if is_axial:
@@ -80,10 +80,16 @@ def _plane_of_head(
         bearing = rng.choice([0, np.pi / 2, rng.uniform(0, np.pi)])
         tilt = np.array([np.cos(bearing), np.sin(bearing), 0]) * np.radians(rng.uniform(60, 120))
         change = transforms.affine(transforms.rotation(tilt), rng.normal(0, 0.1 * size_mm, 3))
-    to_scan = np.linalg.inv(truth.scan_to_brain) @ plane @ change
+    image, skull = picture_of_plane(grey, mask, truth, np.linalg.inv(truth.scan_to_brain) @ plane @ change)
+    return Picture(image, True, skull, is_axial, "" if is_axial else OTHER_VIEW)
+
+
+def picture_of_plane(grey: Volume, mask: Volume, truth: Truth, to_scan: np.ndarray) -> tuple[Volume, Ellipse]:
+    """A prepared plane of a simulated head, and the outside of the skull in it."""
+    assert truth.skull_wall_mm
+    size_mm = anatomy.size_mm(mask.occupied_ml())
     section = cut_plane(mask, to_scan, size_mm)
     if not section.array.any():
         raise ScanError("the plane misses the brain")
     skull = Ellipse.of_region(section).grown(truth.skull_wall_mm + _BEYOND_WALL * size_mm)
-    image = prepare_image(cut_plane(grey, to_scan, size_mm))
-    return Picture(image, True, skull, is_axial, "" if is_axial else OTHER_VIEW)
+    return prepare_image(cut_plane(grey, to_scan, size_mm)), skull

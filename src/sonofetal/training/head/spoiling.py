@@ -16,13 +16,24 @@ def spoil(grey: np.ndarray, points_mm: np.ndarray, skull: Ellipse, rng: np.rando
     is_cut, is_overlaid = rng.random(2) < (CUT_SHARE, OVERLAY_SHARE)
     if not (is_cut or is_overlaid):
         return grey
-    offsets = points_mm.reshape(2, -1) - skull.centre_mm[:, None]
-    places = (np.linalg.inv(skull.stretch_mm) @ offsets).reshape(points_mm.shape).astype(np.float32)
+    places = _places(points_mm, skull)
     if is_cut:
         grey = _cut(grey, places, rng)
     if is_overlaid:
         grey = _overlay(grey, places, rng)
     return grey
+
+
+def spoil_by_drawing(
+    grey: np.ndarray, points_mm: np.ndarray, skull: Ellipse, rng: np.random.Generator
+) -> np.ndarray:
+    """As `spoil`, but never cut off."""
+    return _overlay(grey, _places(points_mm, skull), rng) if rng.random() < OVERLAY_SHARE else grey
+
+
+def _places(points_mm: np.ndarray, skull: Ellipse) -> np.ndarray:
+    offsets = points_mm.reshape(2, -1) - skull.centre_mm[:, None]
+    return (np.linalg.inv(skull.stretch_mm) @ offsets).reshape(points_mm.shape).astype(np.float32)
 
 
 def _turned(places: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:

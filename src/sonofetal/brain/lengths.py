@@ -1,0 +1,75 @@
+"""The lengths inside the brain, on the planes of a 3D scan."""
+
+import numpy as np
+from scipy import ndimage
+
+from sonofetal.brain.measure import plane_and_skull
+from sonofetal.brain.result import BrainAlignment
+from sonofetal.errors import ScanError
+from sonofetal.geometry import filters, transforms
+from sonofetal.head.calipers import Placing, Reading, open_caliper_model, read_section
+from sonofetal.head.lengths import LENGTHS, LENGTHS_OF, Lengths
+from sonofetal.head.views import prepare_image
+from sonofetal.models.runtime import Runner
+
+MEASURED_PLANES = ("transventricular", "transcerebellar")
+_STRUCTURE_OF = {
+    "tcd": "cerebellum",
+    "cisterna_magna": "cerebellum",
+    "atrium": "lateral ventricles",
+    "cavum": "cavum",
+}
+_LEAST_LEAN = 0.3
+"""Of the beam's unit vector, across the midline. With less, neither hemisphere is the further one."""
+
+
+def measure_lengths(brain: BrainAlignment) -> Lengths:
+    """Measure the cerebellum, the cisterna magna, one atrium and the cavum, each on its standard plane.
+
+    It needs no skull, so a skull-stripped scan will do.
+
+    Parameters
+    ----------
+    brain : BrainAlignment
+
+    Examples
+    --------
+    >>> measure_lengths(align_brain("scan.vol")).tcd_mm  # doctest: +SKIP
+    """
+    beam = brain.scan.beam_direction
+    lean = 0.0 if beam is None else float(brain.scan_to_brain[0, :3] @ beam)
+    ends_mm: dict[str, np.ndarray | None] = dict.fromkeys(LENGTHS)
+    for plane in MEASURED_PLANES:
+        reading = read_plane(brain, plane, open_caliper_model(), np.copysign(1, lean))
+        for name in LENGTHS_OF[plane] if reading else ():
+            assert reading
+            placings = reading.sound(name)
+            if abs(lean) < _LEAST_LEAN:
+                placings.sort(key=lambda placing: placing.error)
+            in_scan = [_in_scan(placing, brain.planes[plane]) for placing in placings]
+            ends_mm[name] = next((ends for ends in in_scan if _is_shown(brain, name, ends)), None)
+    return Lengths(ends_mm)
+
+
+def read_plane(brain: BrainAlignment, plane: str, model: Runner, side: float = 1.0) -> Reading | None:
+    """None if the plane is blank, or misses the brain. The first atrium is where x has the sign of `side`."""
+    with filters.one_thread():
+        try:
+            image, _, skull = plane_and_skull(brain, plane)
+            prepared = prepare_image(image)
+        except ScanError:
+            return None
+        return read_section(model, prepared, skull, np.array([side, 0.0]), front=np.array([0.0, 1.0]))
+
+
+def _in_scan(placing: Placing, plane_to_scan: np.ndarray) -> np.ndarray:
+    return transforms.apply(plane_to_scan, np.pad(placing.ends_mm, ((0, 0), (0, 1))))
+
+
+def _is_shown(brain: BrainAlignment, name: str, ends_mm: np.ndarray) -> bool:
+    """The structure network, which sees beyond the plane, must find the structure and both ends in view."""
+    sighting = brain.structures.sighting
+    if sighting.outlines[_STRUCTURE_OF[name]] is None:
+        return False
+    index = sighting.hidden.grid.to_index(ends_mm).T
+    return bool(ndimage.map_coordinates(sighting.hidden.array, index, order=1, mode="nearest").max() < 0.5)

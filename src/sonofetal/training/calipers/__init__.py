@@ -1,0 +1,1 @@
+"""Training the network that names planes and places calipers."""
