@@ -26,6 +26,29 @@ def test_the_charts_match_the_published_table(week):
     assert growth.CHARTS["hc"].z_score(PUBLISHED[week][2], week) == pytest.approx(2, abs=0.02)
 
 
+@pytest.mark.parametrize(
+    ("week", "centiles"),
+    [
+        (14, (11.85, 13.0, 14.14)),
+        (21, (20.07, 21.83, 23.59)),
+        (29, (31.57, 34.75, 37.94)),
+        (33, (38.68, 42.94, 47.21)),
+    ],
+)
+def test_the_cerebellums_chart_matches_its_published_centiles(week, centiles):
+    sizes = [growth.CHARTS["tcd"].size_mm(week, z) for z in (-1.881, 0, 1.881)]
+    assert sizes == pytest.approx(centiles, abs=0.02)
+
+
+def test_the_cisterna_magnas_chart_is_of_its_logarithm_and_ends_at_36_weeks():
+    chart = growth.CHARTS["cisterna_magna"]
+    low, median, high = (chart.size_mm(24, z) for z in (-2, 0, 2))
+    assert 2 < low < high < 10, "the textbook range"
+    assert high / median == pytest.approx(median / low)
+    assert chart.z_score(high, 24) == pytest.approx(2)
+    assert chart.z_score(6, 36.1) is growth.CHARTS["atrium"].z_score(6, 36.1) is None
+
+
 def test_age_from_hc_is_the_papers_example_and_no_chart_is_extrapolated():
     assert 7 * growth.age_from_hc(250) == pytest.approx(189.8, abs=0.05)
     assert growth.centile(-1.881) == pytest.approx(3, abs=0.01)

@@ -18,8 +18,9 @@ from sonofetal.io.loadsave import naming, save
 from sonofetal.io.segmentation import save_labels, write_slicer
 from sonofetal.labels import checksum
 from sonofetal.runner.job import Job, Pipeline, Task
+from sonofetal.study.candidates import CorrectionError
 from sonofetal.study.case_files import Plan
-from sonofetal.study.corrections import Adoption, CorrectionError, lay_over
+from sonofetal.study.corrections import Adoption, lay_over
 from sonofetal.study.edits import CORRECTIONS
 from sonofetal.study.findings import Findings, Measured, stored_prediction
 from sonofetal.study.kinds import LABELS, STRUCTURE_FILES, Kind

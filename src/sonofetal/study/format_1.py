@@ -21,7 +21,7 @@ from sonofetal.io.work_folder import WorkFolder
 from sonofetal.sheets.cells import parse_mm
 from sonofetal.sheets.sheet import compact
 from sonofetal.study import kinds
-from sonofetal.study.corrections import CALIPERS_FILE, POSE_FILE
+from sonofetal.study.candidates import CALIPERS_FILE, POSE_FILE
 from sonofetal.study.edits import CORRECTIONS
 from sonofetal.study.result import PredictionRecord, Provenance, Result, ScanRecord, stored_options
 
