@@ -5,6 +5,7 @@ WORK/calipers-0 to calipers-2, and the one that ships in WORK/calipers. Running 
 """
 
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -22,8 +23,11 @@ from sonofetal.training.core.loop import Schedule
 MARKS = Path(__file__).with_name("calipers.csv")
 """Model-labelled points on the brains of FETAL_PLANES_DB; see docs/neurosonogram.md."""
 FOLDS = 3
-SIMULATED = Schedule(steps=1500, seconds=None, learning_rate=1.5e-3, seed=0)
-MIXED = Schedule(steps=330, seconds=None, learning_rate=8e-4, seed=1)
+SIMULATED = {
+    "calipers-first": Schedule(steps=1500, seconds=None, learning_rate=1.5e-3, seed=0),
+    "calipers-second": Schedule(steps=1200, seconds=None, learning_rate=1.5e-3, seed=2),
+}
+MIXED = Schedule(steps=420, seconds=None, learning_rate=8e-4, seed=1)
 
 
 def real_sections(images: list[public_sets.PublicImage]) -> dict[public_sets.PublicImage, Section]:
@@ -34,9 +38,10 @@ def real_sections(images: list[public_sets.PublicImage]) -> dict[public_sets.Pub
 
 def mixed(simulated: list[Section], outlined: list[Section], marked: list[Section]) -> Mix:
     """The rarer planes get a little more than their share, as they have most of the marks."""
-    counts = {"transthalamic": 8, "transventricular": 4, "transcerebellar": 5}
+    counts = {"transthalamic": 7, "transventricular": 4, "transcerebellar": 5}
     by_plane = [([one for one in marked if one.planes == (name,)], count) for name, count in counts.items()]
-    return [(simulated, 12), (outlined, 1), (marked, 2), *by_plane]
+    thalamic = [replace(one, planes=("transthalamic",)) for one in outlined]
+    return [(simulated, 13), (thalamic, 2), (marked, 1), *by_plane]
 
 
 if __name__ == "__main__":
@@ -57,8 +62,10 @@ if __name__ == "__main__":
             ]
             return train_calipers(mix, start, schedule, history, work / name, progress)
 
-        first = trained("calipers-first", [(simulated, 31), (outlined, 1)], resnet, SIMULATED, len(outlined))
+        start: Path | Model = resnet
+        for name, schedule in SIMULATED.items():
+            start = trained(name, [(simulated, 31), (outlined, 1)], start, schedule, len(outlined))
         for fold in (*range(FOLDS), None):
             own = [section for one, section in marked.items() if one.fold(FOLDS) != fold]
             name = "calipers" if fold is None else f"calipers-{fold}"
-            trained(name, mixed(simulated, outlined, own), first, MIXED, len(outlined) + len(own))
+            trained(name, mixed(simulated, outlined, own), start, MIXED, len(outlined) + len(own))
