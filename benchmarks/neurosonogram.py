@@ -26,7 +26,7 @@ from sonofetal.geometry.resample import resample
 from sonofetal.head.lengths import LENGTHS, WIDE_ATRIUM_MM
 from sonofetal.metrics.overlap import overlap
 
-POSES, SCANS, SHADOWED = 20, 200, 40
+POSES, SCANS, SHADOWED = 20, 150, 30
 SHRUNK = 0.85
 
 

@@ -27,7 +27,7 @@ SIMULATED = {
     "calipers-first": Schedule(steps=1500, seconds=None, learning_rate=1.5e-3, seed=0),
     "calipers-second": Schedule(steps=1200, seconds=None, learning_rate=1.5e-3, seed=2),
 }
-MIXED = Schedule(steps=420, seconds=None, learning_rate=8e-4, seed=1)
+MIXED = Schedule(steps=370, seconds=None, learning_rate=8e-4, seed=1)
 
 
 def real_sections(images: list[public_sets.PublicImage]) -> dict[public_sets.PublicImage, Section]:

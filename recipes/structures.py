@@ -12,11 +12,15 @@ from sonofetal.brain.predict import open_brain_model
 from sonofetal.cli.console import progress_bars
 from sonofetal.datasets.labelled import find_dataset
 from sonofetal.datasets.scan_ref import ScanRef
+from sonofetal.models.description import DESCRIPTION_FILE
 from sonofetal.progress import Progress
 from sonofetal.training.core.loop import Schedule
 from sonofetal.training.structures.train import train_on_structures
 
-SCHEDULE = Schedule(steps=3200, seconds=None, learning_rate=2e-3, seed=0)
+STAGES = {
+    "structures-first": Schedule(steps=3200, seconds=None, learning_rate=2e-3, seed=0),
+    "structures": Schedule(steps=1200, seconds=None, learning_rate=1.2e-3, seed=1),
+}
 
 
 def training_scans(labels: Path, work: Path, progress: Progress) -> list[ScanRef]:
@@ -36,4 +40,8 @@ if __name__ == "__main__":
     labels, work = map(Path, sys.argv[1:])
     with progress_bars() as progress:
         scans = training_scans(labels, work, progress)
-        train_on_structures(scans, work / "structures", SCHEDULE, open_brain_model(None), progress)
+        model = open_brain_model(None)
+        for name, schedule in STAGES.items():
+            if not (work / name / DESCRIPTION_FILE).exists():
+                train_on_structures(scans, work / name, schedule, model, progress)
+            model = sonofetal.Model(work / name)

@@ -22,6 +22,8 @@ FIELD = 2.2
 MIN_SEEN = 0.5
 MAX_ERROR = {"tcd": 0.05, "cisterna_magna": 0.035, "atrium": 0.035, "cavum": 0.03}
 """That the network may expect, in the skull's longer radii."""
+_DIRECTIONS = np.array([(1, 0) if name == "cisterna_magna" else (0, 1) for name in LENGTHS])
+_LEAST_COSINE = 0.7
 
 
 def open_caliper_model() -> Model:
@@ -89,7 +91,11 @@ def _look(networks: Runner, prepared: Volume, skull: Ellipse, front: np.ndarray,
     view = views.cut(prepared, shape, skull.centre_mm, steps_mm)
     ends, seen, doubt, verdict, _ = networks.run(NETWORK, normalise(view.array[..., 0]))
     errors = np.exp(doubt) * FIELD / shape[0]
-    placings = map(Placing, skull.centre_mm + ends @ steps_mm.T, expit(seen).tolist(), errors.tolist())
+    # Each end is found alone, so a pair that runs the wrong way is not of one structure.
+    spans = ends[:, 1] - ends[:, 0]
+    is_straight = (spans * _DIRECTIONS).sum(axis=1) > _LEAST_COSINE * np.linalg.norm(spans, axis=1)
+    ends_mm = skull.centre_mm + ends @ steps_mm.T
+    placings = map(Placing, ends_mm, (expit(seen) * is_straight).tolist(), errors.tolist())
     return _Look(verdict, dict(zip(LENGTHS, placings, strict=True)))
 
 
