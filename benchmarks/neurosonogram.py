@@ -17,7 +17,7 @@ import sonofetal
 from benchmarks.brain_accuracy import degrade
 from recipes.brain import label_maps
 from sonofetal import BrainAlignment, Grid, ScanError, Volume
-from sonofetal.anatomy import STRUCTURE_NAMES, Structure
+from sonofetal.anatomy import STRUCTURE_NAMES
 from sonofetal.cli.console import show_table
 from sonofetal.datasets.labelled import find_dataset
 from sonofetal.datasets.scan_ref import ScanRef
@@ -78,9 +78,8 @@ def scored(scan: ScanRef, brain: BrainAlignment) -> dict[str, object]:
     row = {"seconds": time.process_time() - start, "size": brain.size_mm, "group": truth.group}
     true_labels = sonofetal.load(scan.structures).array
     for value, name in STRUCTURE_NAMES.items():
-        row[value] = np.array(
-            [brain.structures.volumes_ml[name], np.any(true_labels == value) or None], float
-        )
+        true_ml = np.sum(true_labels == value) * brain.scan.grid.voxel_ml
+        row[value] = np.array([brain.structures.volumes_ml[name], true_ml or None], float)
         if not np.isnan(row[value]).any():
             row[f"{name} Dice"] = overlap(labels == value, true_labels == value)["dice"]
     for name in LENGTHS:
@@ -100,17 +99,16 @@ def shadowed(scan: ScanRef, brain: BrainAlignment, rng: np.random.Generator) -> 
     """By each length, whether it is still given once its structure lies in a ball of shadow."""
     given = {}
     truth = scan.truth()
-    for name, true_name in (("tcd", "tcd"), ("cavum", "cavum")):
-        if true_name not in truth.calipers_mm:
+    for name, structure in (("tcd", "cerebellum"), ("cavum", "cavum")):
+        if name not in truth.calipers_mm:
             continue
-        ends_mm = np.array(truth.calipers_mm[true_name])
+        ends_mm = np.array(truth.calipers_mm[name])
         radius_mm = np.linalg.norm(np.subtract(*ends_mm)) / 2 + 0.15 * brain.size_mm
         points = np.moveaxis(brain.scan.grid.points_mm(), 0, -1)
         shade = np.clip((radius_mm - np.linalg.norm(points - ends_mm.mean(axis=0), axis=-1)) / 3, 0, 1)
         grey = brain.scan.array * (1 - shade) + shade * rng.rayleigh(rng.uniform(0, 6), shade.shape)
         dark = replace(brain, scan=Volume(grey.astype(np.float32), brain.scan.grid))
         given[f"{name}_mm"] = sonofetal.measure_lengths(dark).mm(name) is not None
-        structure = STRUCTURE_NAMES[Structure.CEREBELLUM if name == "tcd" else Structure.CAVUM]
         given[f"{structure}_ml"] = dark.structures.volumes_ml[structure] is not None
     return given
 
@@ -132,10 +130,12 @@ def report(rows: list[dict]) -> None:
         errors = f"{np.mean(abs(ours - true)):.2f}", f"{np.mean(abs(ours / true - 1)):.1%}"
         table.append((name, *_counts(pairs), *errors, f"{np.linalg.lstsq(terms, ours)[0][0]:.2f}"))
     show_table(table)
-    table = [("simulated", "given", "given though absent", "Dice")]
+    table = [("simulated", "given", "given though absent", "Dice", "median volume error")]
     for value, name in STRUCTURE_NAMES.items():
         dice = np.mean([row[f"{name} Dice"] for row in rows if f"{name} Dice" in row])
-        table.append((name, *_counts(np.array([row[value] for row in rows])), f"{dice:.3f}"))
+        pairs = np.array([row[value] for row in rows])
+        error = np.nanmedian(abs(pairs[:, 0] / pairs[:, 1] - 1))
+        table.append((name, *_counts(pairs), f"{dice:.3f}", f"{error:.0%}"))
     show_table(table)
     atria = np.array([row["atrium"] for row in rows])
     found, is_wide = (atria[~np.isnan(atria).any(axis=1)].round(1) >= WIDE_ATRIUM_MM).T

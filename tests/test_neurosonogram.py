@@ -22,7 +22,7 @@ from sonofetal.simulate.brain_scan import drawn_atlas
 from sonofetal.simulate.head import Head
 from sonofetal.simulate.true_calipers import true_calipers
 
-GRID = Grid.centred((112,) * 3, 1.0).moved(transforms.affine(transforms.rotation((0.4, -0.7, 0.3))))
+GRID = Grid.centred((116,) * 3, 0.95).moved(transforms.affine(transforms.rotation((0.4, -0.7, 0.3))))
 GREYS = np.array([70, 120, 15, 15, 90, 60])
 """Of the rest of the brain, and of each structure."""
 
@@ -135,6 +135,13 @@ def test_a_cerebellum_out_of_view_gets_no_number_and_its_plane_is_an_estimate(br
     assert "tcd_not_seen" in lengths.flags
     assert not (dark.structures.labels.volume.array == Structure.CEREBELLUM).any()
     assert lengths.cavum_mm is not None
+
+
+def test_a_cavum_that_is_filled_with_tissue_is_not_measured(brain, study):
+    filled = ndimage.binary_dilation(study[2] == Structure.CAVUM, iterations=2)
+    tissue = np.random.default_rng(0).normal(GREYS[0], 7, GRID.shape)
+    solid = replace(brain, scan=Volume(np.where(filled, tissue, brain.scan.array), GRID))
+    assert (sonofetal.measure_lengths(solid).cavum_mm, solid.structures.volumes_ml["cavum"]) == (None, None)
 
 
 @pytest.mark.parametrize("side", [-1, 1])

@@ -87,5 +87,6 @@ class Interior(Flagged):
         limit = _MAX_HIDDEN_FOR_LANDMARK.get(structure, _MAX_OTHER_HIDDEN)
         if outline is None or outline.hidden_share > limit:
             return np.zeros(hidden.grid.shape, bool)
-        inside = resample_labels(outline.probability, hidden.grid).array > 0.5
+        inside = np.zeros(hidden.grid.shape, bool)
+        inside[outline.box] = outline.probability.array > 0.5
         return inside & (hidden.array < 0.5) if structure == Structure.LATERAL_VENTRICLES else inside

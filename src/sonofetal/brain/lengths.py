@@ -14,11 +14,12 @@ from sonofetal.models.runtime import Runner
 
 MEASURED_PLANES = ("transventricular", "transcerebellar")
 _STRUCTURE_OF = {
-    "tcd": "cerebellum",
-    "cisterna_magna": "cerebellum",
-    "atrium": "lateral ventricles",
-    "cavum": "cavum",
+    "tcd": ("cerebellum", 0.3),
+    "cisterna_magna": ("cerebellum", 0.3),
+    "atrium": ("lateral ventricles", 1.0),
+    "cavum": ("cavum", 0.2),
 }
+"""With the softness beyond which it may not be there at all."""
 _LEAST_LEAN = 0.3
 """Of the beam's unit vector, across the midline. With less, neither hemisphere is the further one."""
 
@@ -41,8 +42,9 @@ def measure_lengths(brain: BrainAlignment) -> Lengths:
     ends_mm: dict[str, np.ndarray | None] = dict.fromkeys(LENGTHS)
     for plane in MEASURED_PLANES:
         reading = read_plane(brain, plane, open_caliper_model(), np.copysign(1, lean))
-        for name in LENGTHS_OF[plane] if reading else ():
-            assert reading
+        if reading is None:
+            continue
+        for name in LENGTHS_OF[plane]:
             placings = reading.sound(name)
             if abs(lean) < _LEAST_LEAN:
                 placings.sort(key=lambda placing: placing.error)
@@ -69,7 +71,9 @@ def _in_scan(placing: Placing, plane_to_scan: np.ndarray) -> np.ndarray:
 def _is_shown(brain: BrainAlignment, name: str, ends_mm: np.ndarray) -> bool:
     """The structure network, which sees beyond the plane, must find the structure and both ends in view."""
     sighting = brain.structures.sighting
-    if sighting.outlines[_STRUCTURE_OF[name]] is None:
+    structure, max_softness = _STRUCTURE_OF[name]
+    outline = sighting.outlines[structure]
+    if outline is None or outline.softness > max_softness:
         return False
     index = sighting.hidden.grid.to_index(ends_mm).T
     return bool(ndimage.map_coordinates(sighting.hidden.array, index, order=1, mode="nearest").max() < 0.5)

@@ -64,7 +64,7 @@ class BrainAlignment(Flagged):
         sighting = sight(open_structure_model(None), self.scan, self.pose)
         return Interior(sighting, self.pose, self.scan.grid, self.supplied_structures)
 
-    @property
+    @cached_property
     def planes(self) -> dict[str, np.ndarray]:
         """The standard planes: for each, a rigid 4x4 from its own frame (z = 0) to the scan."""
         planes = anatomy.standard_planes(anatomy.or_usual(self.structures.landmarks_mm, self.size_mm))

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import expit, softmax
 
 from sonofetal.anatomy import STRUCTURE_NAMES, Structure
 from sonofetal.brain import structure_view
 from sonofetal.brain.pose import Pose
 from sonofetal.brain.structure_view import NETWORK
 from sonofetal.geometry import Grid, Volume, filters
+from sonofetal.geometry.grid import Box
 from sonofetal.geometry.masks import box_on, confined, main_regions, softness
 from sonofetal.geometry.prepare import normalise
 from sonofetal.geometry.resample import resample
@@ -20,8 +20,9 @@ from sonofetal.models.runtime import SHIPPED, Model, open_model
 
 MAX_STRUCTURES = 20
 MAX_HIDDEN_SHARE = 0.1
-MAX_SOFTNESS = {"cerebellum": 0.25, "deep grey": 0.25, "brainstem": 0.3}
-_MAX_OTHER_SOFTNESS = 0.4
+MAX_SOFTNESS = {"cerebellum": 0.2, "cavum": 0.2, "deep grey": 0.22, "brainstem": 0.25}
+_MAX_OTHER_SOFTNESS = 0.45
+"""Softness is mostly at the surface, so a thin structure, as a normal ventricle is, has more."""
 _LEAST_VOXELS = 30
 _LEAST_PART = 0.1
 """Of a structure's largest piece. Smaller ones are strays."""
@@ -33,6 +34,8 @@ class Outline:
 
     probability: Volume
     """In the scan's frame, cropped to the structure."""
+    box: Box
+    """Where that lies in the view."""
     hidden_share: float
     softness: float
 
@@ -81,10 +84,12 @@ def sight(model: Model, scan: Volume, pose: Pose) -> Sighting:
         grey = structure_view.cut(scan, design, pose)
         (logits,) = model.run(NETWORK, normalise(grey.array))
     logits = np.ascontiguousarray(logits.transpose(1, 0, 2))
-    hidden = Volume(structure_view.from_blocks(expit(logits[-1]), design), grey.grid)
+    # NumPy's own exponential takes a fraction of the time of SciPy's `expit` and `softmax`.
+    odds = np.exp(np.clip(logits, -40, 40))
+    hidden = Volume(structure_view.from_blocks(odds[-1] / (1 + odds[-1]), design), grey.grid)
     outlines = {
         name: _outline(Volume(structure_view.from_blocks(shares, design), grey.grid), hidden)
-        for name, shares in zip(design.tasks, softmax(logits[:-1], axis=0)[1:], strict=True)
+        for name, shares in zip(design.tasks, odds[1:-1] / odds[:-1].sum(axis=0), strict=True)
     }
     return Sighting(outlines, hidden)
 
@@ -98,4 +103,4 @@ def _outline(probability: Volume, hidden: Volume) -> Outline | None:
     pieces = main_regions(near, least_share=_LEAST_PART)
     assert pieces is not None
     hidden_share = float(np.average(hidden.array[box], weights=near.array))
-    return Outline(confined(near, pieces), hidden_share, softness(near))
+    return Outline(confined(near, pieces), box, hidden_share, softness(near))

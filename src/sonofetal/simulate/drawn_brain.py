@@ -53,7 +53,7 @@ def draw_brain(age_weeks: float, rng: np.random.Generator) -> Volume:
         (BrainLabel.CORTEX, hemispheres < 0),
         (BrainLabel.WHITE_MATTER, hemispheres < -0.03),
         (BrainLabel.CORPUS_CALLOSUM, (callosum < 0) & (z > 0)),
-        (BrainLabel.VENTRICLE, (callosum < -0.025) & (x < 0.05) & (y > 0) & (z > -0.02)),
+        (BrainLabel.VENTRICLE, (callosum < -0.025) & (x < 0.09) & (y > 0) & (z > -0.02)),
         (BrainLabel.VENTRICLE, (ventricles < 0) & (hemispheres < -0.03)),
         (BrainLabel.DEEP_GREY, blob((0.12, 0.04, -0.03), (0.13, 0.16, 0.12)) < 0),
         (BrainLabel.DEEP_GREY, blob((0.2, 0.2, 0), (0.11, 0.15, 0.11)) < 0),
