@@ -15,6 +15,7 @@ from scipy import ndimage
 
 import sonofetal
 from sonofetal import Grid, ModelError, ScanError, Volume, align_brain, load
+from sonofetal.brain.measure import cut_plane
 from sonofetal.datasets.labelled import find_dataset
 from sonofetal.datasets.scan_ref import Annotation
 from sonofetal.geometry import filters, transforms
@@ -77,8 +78,10 @@ def test_a_standard_plane_is_cut_where_its_equation_says(brain):
         *normal, offset = transforms.plane_equation(frame)
         wide = Grid.centred((20, 20, 20), 15, frame[:3, 3])
         distances = Volume(np.tensordot(normal, wide.points_mm(), 1) + offset, wide)
-        plane = sonofetal.standard_plane(replace(brain, scan=distances), name)
+        plane = cut_plane(distances, frame, brain.size_mm)
         assert plane.array == pytest.approx(0, abs=1e-3)
+        own = cut_plane(brain.scan, frame, brain.size_mm)
+        assert np.array_equal(sonofetal.standard_plane(brain, name).array, own.array)
 
 
 def test_a_skull_stripped_scan_gets_no_circumference(scan, brain):
@@ -137,7 +140,7 @@ def test_the_files_agree_with_each_other_in_other_programs(results, heads):
 
 
 def test_scale_removes_size(brain):
-    as_mask = sonofetal.BrainAlignment(**vars(brain) | {"scan": brain.mask})
+    as_mask = replace(brain, scan=brain.mask)
     assert as_mask.aligned(1.5).occupied_ml() == pytest.approx(brain.icv_ml, rel=0.01)
     assert as_mask.aligned(1.5, scale=True).occupied_ml() == pytest.approx(216, rel=0.01)
 

@@ -43,7 +43,7 @@ def test_results_can_be_scored_averaged_and_added_to(head, heads, tmp_path, tabl
     assert sonofetal.template(folder, tmp_path / "template") == {".": [stored["case"]]}
     sonofetal.run_brain(heads / "imagesTr/sim901-00001.nii.gz", folder, voxel_mm=5)
     old, new = table(folder / "results.csv")
-    assert old == stored | {"origin": "predicted", "decision": "", "quality": ""}
+    assert old == dict.fromkeys(new, "") | stored | {"origin": "predicted"}
     assert new["status"] == "ok"
 
 
