@@ -6,7 +6,7 @@ from scipy import ndimage
 from sonofetal.brain.measure import plane_and_skull
 from sonofetal.brain.result import BrainAlignment
 from sonofetal.errors import ScanError
-from sonofetal.geometry import filters, transforms
+from sonofetal.geometry import Volume, filters, transforms
 from sonofetal.head.calipers import Placing, Reading, open_caliper_model, read_section
 from sonofetal.head.lengths import LENGTHS, LENGTHS_OF, Lengths
 from sonofetal.head.views import prepare_image
@@ -20,6 +20,7 @@ _STRUCTURE_OF = {
     "cavum": ("cavum", 0.2),
 }
 """With the softness beyond which it may not be there at all."""
+_MAX_ATRIUM_GAP_MM, _STEP_MM = 2.0, 0.2
 _LEAST_LEAN = 0.3
 """Of the beam's unit vector, across the midline. With less, neither hemisphere is the further one."""
 
@@ -75,5 +76,24 @@ def _is_shown(brain: BrainAlignment, name: str, ends_mm: np.ndarray) -> bool:
     outline = sighting.outlines[structure]
     if outline is None or outline.softness > max_softness:
         return False
-    index = sighting.hidden.grid.to_index(ends_mm).T
-    return bool(ndimage.map_coordinates(sighting.hidden.array, index, order=1, mode="nearest").max() < 0.5)
+    if name == "atrium" and _atrium_gap_mm(brain, outline.probability, ends_mm) > _MAX_ATRIUM_GAP_MM:
+        return False
+    return bool(_sampled(sighting.hidden, ends_mm).max() < 0.5)
+
+
+def _atrium_gap_mm(brain: BrainAlignment, ventricles: Volume, ends_mm: np.ndarray) -> float:
+    """Between the calipers' length and the ventricle's width on their line, within their own hemisphere.
+
+    Where a wide ventricle's walls are faint in the plane, the calipers close on its choroid plexus.
+    """
+    length_mm = float(np.linalg.norm(ends_mm[1] - ends_mm[0]))
+    reach_mm = length_mm / 2 + 2 * _MAX_ATRIUM_GAP_MM
+    steps = np.arange(-reach_mm, reach_mm, _STEP_MM)[:, None] / length_mm
+    line_mm = ends_mm.mean(axis=0) + steps * (ends_mm[1] - ends_mm[0])
+    x = transforms.apply(brain.scan_to_brain, line_mm)[:, 0]
+    inside = (_sampled(ventricles, line_mm) > 0.5) & (x * x.mean() > 0)
+    return abs(int(inside.sum()) * _STEP_MM - length_mm)
+
+
+def _sampled(volume: Volume, points_mm: np.ndarray) -> np.ndarray:
+    return ndimage.map_coordinates(volume.array, volume.grid.to_index(points_mm).T, order=1, mode="nearest")

@@ -20,7 +20,7 @@ FACING = len(PLANE_CLASSES)
 FIELD = 2.2
 """The view's first side, in the skull's longer radii."""
 MIN_SEEN = 0.5
-MAX_ERROR = {"tcd": 0.05, "cisterna_magna": 0.035, "atrium": 0.035, "cavum": 0.03}
+MAX_ERROR = {"tcd": 0.038, "cisterna_magna": 0.035, "atrium": 0.03, "cavum": 0.03}
 """That the network may expect, in the skull's longer radii."""
 _DIRECTIONS = np.array([(1, 0) if name == "cisterna_magna" else (0, 1) for name in LENGTHS])
 _LEAST_COSINE = 0.7
