@@ -7,7 +7,7 @@ from sonofetal.brain.measure import plane_and_skull
 from sonofetal.brain.result import BrainAlignment
 from sonofetal.errors import ScanError
 from sonofetal.geometry import Volume, filters, transforms
-from sonofetal.head.calipers import Placing, Reading, open_caliper_model, read_section
+from sonofetal.head.calipers import MIN_SEEN, Placing, Reading, open_caliper_model, read_section
 from sonofetal.head.lengths import LENGTHS, LENGTHS_OF, Lengths
 from sonofetal.head.views import prepare_image
 from sonofetal.models.runtime import Runner
@@ -21,6 +21,7 @@ _STRUCTURE_OF = {
 }
 """With the softness beyond which it may not be there at all."""
 _MAX_ATRIUM_GAP_MM, _STEP_MM = 2.0, 0.2
+_MAX_TCD_GAP = 0.08
 _LEAST_LEAN = 0.3
 """Of the beam's unit vector, across the midline. With less, neither hemisphere is the further one."""
 
@@ -47,6 +48,8 @@ def measure_lengths(brain: BrainAlignment) -> Lengths:
             continue
         for name in LENGTHS_OF[plane]:
             placings = reading.sound(name)
+            if name == "tcd" and not placings:
+                placings = [one for one in reading.placings[name] if _fits_cerebellum(brain, one)]
             if abs(lean) < _LEAST_LEAN:
                 placings.sort(key=lambda placing: placing.error)
             in_scan = [_in_scan(placing, brain.planes[plane]) for placing in placings]
@@ -79,6 +82,18 @@ def _is_shown(brain: BrainAlignment, name: str, ends_mm: np.ndarray) -> bool:
     if name == "atrium" and _atrium_gap_mm(brain, outline.probability, ends_mm) > _MAX_ATRIUM_GAP_MM:
         return False
     return bool(_sampled(sighting.hidden, ends_mm).max() < 0.5)
+
+
+def _fits_cerebellum(brain: BrainAlignment, tcd: Placing) -> bool:
+    """Calipers that are doubted in a noisy plane stand if the cerebellum, seen whole, is as wide."""
+    sighting = brain.structures.sighting
+    outline = sighting.outlines["cerebellum"]
+    if outline is None or tcd.seen < MIN_SEEN or not sighting.is_seen("cerebellum"):
+        return False
+    # The outline's first axis is across the midline.
+    columns = np.flatnonzero((outline.probability.array > 0.5).any(axis=(1, 2)))
+    width_mm = (np.ptp(columns) + 1) * outline.probability.grid.spacing_mm[0]
+    return bool(abs(np.linalg.norm(np.subtract(*tcd.ends_mm)) / width_mm - 1) < _MAX_TCD_GAP)
 
 
 def _atrium_gap_mm(brain: BrainAlignment, ventricles: Volume, ends_mm: np.ndarray) -> float:
