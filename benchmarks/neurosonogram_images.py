@@ -80,6 +80,7 @@ def length_row(name: str, pairs: list[Pair]) -> tuple[object, ...]:
 def main(folder: Path, work: Path) -> None:
     marks = read_marks(MARKS)
     named = Counter()
+    is_right = [[] for _ in range(FOLDS)]
     pairs = {name: [] for name in LENGTHS}
     for one in public_sets.fetal_planes(folder):
         if not one.is_head:
@@ -90,15 +91,18 @@ def main(folder: Path, work: Path) -> None:
             named[one.plane_name, "refused"] += 1
             continue
         model = Model(work / f"calipers-{one.fold(FOLDS)}")
-        named[one.plane_name, with_plane(skull, model=model).plane] += 1
+        plane = with_plane(skull, model=model).plane
+        named[one.plane_name, plane] += 1
+        is_right[one.fold(FOLDS)].append(plane == one.plane_name)
         head = with_plane(skull, one.plane_name, model)
         ends_px = marks[one.path.stem].ends_px if one.path.stem in marks else {}
         for name in ends_px.keys() & LENGTHS_OF[one.plane_name]:
             marked_mm = None if ends_px[name] is None else ends_px[name] * head.image.grid.spacing_mm[:2]
-            pairs[name].append(Pair(head, marked_mm, head.lengths.ends_mm[name]))
+            pairs[name].append(Pair(head, marked_mm, head.lengths.ends_mm.get(name)))
     answers = (*PLANE_CLASSES, "refused")
     show_table([("real", *answers), *((a, *(named[a, b] for b in answers)) for a in PLANE_CLASSES)])
     print(f"right: {sum(named[name, name] for name in PLANE_CLASSES)} of {named.total()}")
+    print("by fold, of those not refused:", *(f"{sum(fold)} of {len(fold)}" for fold in is_right))
     header = ("given its plane", "measured", "median error", "90th centile", "bias", "measured though unseen")
     show_table([header, *(length_row(name, pairs[name]) for name in LENGTHS)])
     for name in LENGTHS:
