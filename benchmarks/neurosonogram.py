@@ -56,7 +56,7 @@ def real(template: Volume) -> None:
             lengths = sonofetal.measure_lengths(brain)
             for length in LENGTHS:
                 found[length].append(lengths.mm(length))
-            for structure, ml in brain.structures.volumes_ml.items():
+            for structure, ml in sonofetal.find_structures(brain, lengths).volumes_ml.items():
                 found[structure, "ml"].append(ml)
         rows.append((name, *(_spread(found[length]) for length in LENGTHS)))
         volumes.append((name, *(_spread(found[structure, "ml"]) for structure in STRUCTURE_NAMES.values())))
@@ -73,13 +73,14 @@ def scored(scan: ScanRef, brain: BrainAlignment) -> dict[str, object]:
     """Lengths and volumes are pairs of ours and the true one, with NaN for none."""
     truth = scan.truth()
     start = time.process_time()
-    labels = brain.structures.labels.volume.array
     lengths = sonofetal.measure_lengths(brain)
+    structures = sonofetal.find_structures(brain, lengths)
+    labels = structures.labels.volume.array
     row = {"seconds": time.process_time() - start, "size": brain.size_mm, "group": truth.group}
     true_labels = sonofetal.load(scan.structures).array
     for value, name in STRUCTURE_NAMES.items():
         true_ml = np.sum(true_labels == value) * brain.scan.grid.voxel_ml
-        row[value] = np.array([brain.structures.volumes_ml[name], true_ml or None], float)
+        row[value] = np.array([structures.volumes_ml[name], true_ml or None], float)
         if not np.isnan(row[value]).any():
             row[f"{name} Dice"] = overlap(labels == value, true_labels == value)["dice"]
     for name in LENGTHS:
@@ -108,8 +109,9 @@ def shadowed(scan: ScanRef, brain: BrainAlignment, rng: np.random.Generator) -> 
         shade = np.clip((radius_mm - np.linalg.norm(points - ends_mm.mean(axis=0), axis=-1)) / 3, 0, 1)
         grey = brain.scan.array * (1 - shade) + shade * rng.rayleigh(rng.uniform(0, 6), shade.shape)
         dark = replace(brain, scan=Volume(grey.astype(np.float32), brain.scan.grid))
-        given[f"{name}_mm"] = sonofetal.measure_lengths(dark).mm(name) is not None
-        given[f"{structure}_ml"] = dark.structures.volumes_ml[structure] is not None
+        lengths = sonofetal.measure_lengths(dark)
+        given[f"{name}_mm"] = lengths.mm(name) is not None
+        given[f"{structure}_ml"] = sonofetal.find_structures(dark, lengths).volumes_ml[structure] is not None
     return given
 
 

@@ -11,7 +11,7 @@ from scipy import ndimage
 from studies import contents, draw, edit_json, rows
 
 import sonofetal
-from sonofetal import Grid, UsageError, Volume, growth, load, save
+from sonofetal import Grid, UsageError, Volume, find_structures, growth, load, save
 from sonofetal.anatomy import STRUCTURE_NAMES, Structure
 from sonofetal.geometry import transforms
 from sonofetal.geometry.resample import resample
@@ -118,7 +118,7 @@ def test_an_abnormal_brain_is_measured_and_not_guessed(fetus):
     lengths = sonofetal.measure_lengths(brain)
     assert lengths.tcd_mm == pytest.approx(true_mm(odd, "tcd"), rel=0.07)
     assert lengths.atrium_mm == pytest.approx(true_mm(odd, "left_atrium"), abs=1.3)
-    assert (lengths.cavum_mm, brain.structures.volumes_ml["cavum"]) == (None, None)
+    assert (lengths.cavum_mm, find_structures(brain).volumes_ml["cavum"]) == (None, None)
     assert lengths.flags == ("cavum_not_seen", "wide_atrium")
 
 
@@ -128,12 +128,12 @@ def test_a_cerebellum_out_of_view_gets_no_number_and_its_plane_is_an_estimate(br
     noise = np.random.default_rng(0).uniform(0, floor, GRID.shape)
     dark = replace(brain, scan=Volume(np.where(z + 0.4 * y < -0.3, noise, brain.scan.array), GRID))
     lengths = sonofetal.measure_lengths(dark)
-    assert (lengths.tcd_mm, lengths.cisterna_magna_mm, dark.structures.volumes_ml["cerebellum"]) == (
+    assert (lengths.tcd_mm, lengths.cisterna_magna_mm, find_structures(dark).volumes_ml["cerebellum"]) == (
         None,
     ) * 3
-    assert {"cerebellum_not_seen", "transcerebellar_estimated"} <= set(dark.structures.flags)
+    assert {"cerebellum_not_seen", "transcerebellar_estimated"} <= set(find_structures(dark).flags)
     assert "tcd_not_seen" in lengths.flags
-    assert not (dark.structures.labels.volume.array == Structure.CEREBELLUM).any()
+    assert not (find_structures(dark).labels.volume.array == Structure.CEREBELLUM).any()
     assert lengths.cavum_mm is not None
 
 
@@ -141,7 +141,10 @@ def test_a_cavum_that_is_filled_with_tissue_is_not_measured(brain, study):
     filled = ndimage.binary_dilation(study[2] == Structure.CAVUM, iterations=2)
     tissue = np.random.default_rng(0).normal(GREYS[0], 7, GRID.shape)
     solid = replace(brain, scan=Volume(np.where(filled, tissue, brain.scan.array), GRID))
-    assert (sonofetal.measure_lengths(solid).cavum_mm, solid.structures.volumes_ml["cavum"]) == (None, None)
+    assert (sonofetal.measure_lengths(solid).cavum_mm, find_structures(solid).volumes_ml["cavum"]) == (
+        None,
+        None,
+    )
 
 
 @pytest.mark.parametrize("side", [-1, 1])
@@ -151,12 +154,12 @@ def test_the_atrium_is_the_one_further_from_the_probe(brain, side):
 
 
 def test_the_planes_follow_the_landmarks_of_a_users_labels(brain):
-    labels = brain.structures.labels
+    labels = find_structures(brain).labels
     lower = transforms.affine(np.eye(3), -4 * brain.planes["transthalamic"][:3, 2])
     deep = resample(labels.mask([labels.segments[3]]).moved(lower), GRID).array > 0.5
     supplied = LabelMap.of_names(Volume(deep * np.uint8(4), GRID), {4: "deep grey"})
     moved = replace(brain, supplied_structures=supplied)
-    drop_mm = brain.structures.landmarks_mm[1, 2] - moved.structures.landmarks_mm[1, 2]
+    drop_mm = brain.interior.landmarks_mm[1, 2] - moved.interior.landmarks_mm[1, 2]
     assert drop_mm == pytest.approx(4, abs=0.7)
     assert transforms.angle_deg(brain.planes["transthalamic"], moved.planes["transthalamic"]) > 5
 

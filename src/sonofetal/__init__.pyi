@@ -1,4 +1,5 @@
 from . import growth as growth
+from .brain.lengths import find_structures as find_structures
 from .brain.lengths import measure_lengths as measure_lengths
 from .brain.measure import measure_brain as measure_brain
 from .brain.measure import standard_plane as standard_plane

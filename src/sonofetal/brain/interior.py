@@ -1,6 +1,6 @@
 """A brain's structures and landmarks: the shipped network's, with any that a user supplies laid over them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -37,11 +37,14 @@ class Interior(Flagged):
     """The scan's."""
     supplied: LabelMap | None = None
     """From a user's model or correction, numbered by `label_values`."""
+    unconfirmed: tuple[str, ...] = ()
+    """The shipped network's structures that are to count as not seen."""
 
     @cached_property
     def labels(self) -> LabelMap:
         """On the scan's grid. A supplied structure takes the place of one of its name, or that it covers."""
-        found = self.sighting.labels_on(self.grid)
+        outlines = {**self.sighting.outlines, **dict.fromkeys(self.unconfirmed)}
+        found = replace(self.sighting, outlines=outlines).labels_on(self.grid)
         if self.supplied is None:
             return found
         merged = self.supplied.volume.array.astype(np.uint8)

@@ -1,8 +1,11 @@
-"""The lengths inside the brain, on the planes of a 3D scan."""
+"""The lengths inside the brain, on the planes of a 3D scan, and the structures that they bear out."""
+
+from dataclasses import replace
 
 import numpy as np
 from scipy import ndimage
 
+from sonofetal.brain.interior import Interior
 from sonofetal.brain.measure import plane_and_skull
 from sonofetal.brain.result import BrainAlignment
 from sonofetal.errors import ScanError
@@ -57,6 +60,30 @@ def measure_lengths(brain: BrainAlignment) -> Lengths:
     return Lengths(ends_mm)
 
 
+def find_structures(brain: BrainAlignment, lengths: Lengths | None = None) -> Interior:
+    """Label the cerebellum, lateral ventricles, cavum, deep grey matter and brainstem.
+
+    Parameters
+    ----------
+    brain : BrainAlignment
+    lengths : Lengths, optional
+        Those of `measure_lengths`, which saves taking them again.
+
+    Returns
+    -------
+    Interior
+        With `labels.volume` on the scan's grid, `volumes_ml` by name, and `flags`.
+
+    Examples
+    --------
+    >>> find_structures(align_brain("scan.vol")).volumes_ml["cerebellum"]  # doctest: +SKIP
+    """
+    # A shadow between the frontal horns is as dark as a cavum, and only its two walls tell them apart.
+    if (lengths or measure_lengths(brain)).cavum_mm is None:
+        return replace(brain.interior, unconfirmed=("cavum",))
+    return brain.interior
+
+
 def read_plane(brain: BrainAlignment, plane: str, model: Runner, side: float = 1.0) -> Reading | None:
     """None if the plane is blank, or misses the brain. The first atrium is where x has the sign of `side`."""
     with filters.one_thread():
@@ -74,7 +101,7 @@ def _in_scan(placing: Placing, plane_to_scan: np.ndarray) -> np.ndarray:
 
 def _is_shown(brain: BrainAlignment, name: str, ends_mm: np.ndarray) -> bool:
     """The structure network, which sees beyond the plane, must find the structure and both ends in view."""
-    sighting = brain.structures.sighting
+    sighting = brain.interior.sighting
     structure, max_softness = _STRUCTURE_OF[name]
     outline = sighting.outlines[structure]
     if outline is None or outline.softness > max_softness:
@@ -86,9 +113,9 @@ def _is_shown(brain: BrainAlignment, name: str, ends_mm: np.ndarray) -> bool:
 
 def _fits_cerebellum(brain: BrainAlignment, tcd: Placing) -> bool:
     """Calipers that are doubted in a noisy plane stand if the cerebellum, seen whole, is as wide."""
-    sighting = brain.structures.sighting
+    sighting = brain.interior.sighting
     outline = sighting.outlines["cerebellum"]
-    if outline is None or tcd.seen < MIN_SEEN or not sighting.is_seen("cerebellum"):
+    if outline is None or tcd.seen < MIN_SEEN["tcd"] or not sighting.is_seen("cerebellum"):
         return False
     # The outline's first axis is across the midline.
     columns = np.flatnonzero((outline.probability.array > 0.5).any(axis=(1, 2)))

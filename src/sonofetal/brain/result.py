@@ -59,15 +59,15 @@ class BrainAlignment(Flagged):
         return cls(scan, mask, scan_to_brain, mask.occupied_ml(), confidence, raised, model_sha256, slices)
 
     @cached_property
-    def structures(self) -> Interior:
-        """The structures' `labels` and `volumes_ml`, which are found when they are first asked for."""
+    def interior(self) -> Interior:
+        """What the structure network sees, which is found when it is first asked for."""
         sighting = sight(open_structure_model(None), self.scan, self.pose)
         return Interior(sighting, self.pose, self.scan.grid, self.supplied_structures)
 
     @cached_property
     def planes(self) -> dict[str, np.ndarray]:
         """The standard planes: for each, a rigid 4x4 from its own frame (z = 0) to the scan."""
-        planes = anatomy.standard_planes(anatomy.or_usual(self.structures.landmarks_mm, self.size_mm))
+        planes = anatomy.standard_planes(anatomy.or_usual(self.interior.landmarks_mm, self.size_mm))
         return {name: np.linalg.inv(self.scan_to_brain) @ to_brain for name, to_brain in planes.items()}
 
     @property

@@ -19,7 +19,8 @@ FACING = len(PLANE_CLASSES)
 """In the network's verdict, after the planes' logits: the logit that the front is along the first axis."""
 FIELD = 2.2
 """The view's first side, in the skull's longer radii."""
-MIN_SEEN = 0.5
+MIN_SEEN = {"tcd": 0.5, "cisterna_magna": 0.5, "atrium": 0.5, "cavum": 0.9}
+"""The columns of the fornix, just below the cavum, look much like it."""
 MAX_ERROR = {"tcd": 0.038, "cisterna_magna": 0.035, "atrium": 0.03, "cavum": 0.03}
 """That the network may expect, in the skull's longer radii."""
 _DIRECTIONS = np.array([(1, 0) if name == "cisterna_magna" else (0, 1) for name in LENGTHS])
@@ -42,7 +43,7 @@ class Placing:
     """How far the length is expected to be off, in the skull's longer radii."""
 
     def is_sound(self, name: str) -> bool:
-        return self.seen > MIN_SEEN and self.error < MAX_ERROR[name]
+        return self.seen > MIN_SEEN[name] and self.error < MAX_ERROR[name]
 
 
 @dataclass(frozen=True, eq=False)

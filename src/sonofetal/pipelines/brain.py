@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sonofetal.brain import checks
-from sonofetal.brain.lengths import MEASURED_PLANES, measure_lengths
+from sonofetal.brain.lengths import MEASURED_PLANES, find_structures, measure_lengths
 from sonofetal.brain.measure import calipers_in_scan, measure_brain, measure_given_calipers, standard_plane
 from sonofetal.brain.predict import align_brain, open_brain_model
 from sonofetal.brain.result import BrainAlignment
@@ -83,13 +83,14 @@ def measure(scan: Volume, findings: Findings, given: Mapping[str, float]) -> Mea
     brain = BrainAlignment.of(scan, mask, findings.scan_to_brain, reported.get("confidence", 1.0), (), "")
     brain = replace(brain, supplied_structures=findings.structures)
     lengths = Lengths({**measure_lengths(brain).ends_mm, **findings.lengths.ends})
-    flags = (*flags, *brain.structures.raised_flags, *lengths.raised_flags)
+    structures = find_structures(brain, lengths)
+    flags = (*flags, *structures.raised_flags, *lengths.raised_flags)
     head = _skull_of(brain, findings.calipers)
     if head is None:
         flags = (*flags, Flag("no_skull_to_measure"))
     else:
         flags = (*flags, *head.raised_flags, *chart_flags(head.hc_mm, given))
-    return Measured(scan, given, flags, reported, findings.labels, brain, head, lengths)
+    return Measured(scan, given, flags, reported, findings.labels, brain, head, lengths, structures)
 
 
 def _skull_of(brain: BrainAlignment, calipers_mm: np.ndarray | None) -> HeadMeasurement | None:
@@ -110,7 +111,8 @@ def write(measured: Measured, findings: Findings, options: Mapping[str, Any], fo
     save_transform(brain.scan_to_brain, folder / TRANSFORM)
     moved = brain.scan.moved(brain.scan_to_brain)
     mask = brain.mask.moved(brain.scan_to_brain)
-    structures = brain.structures.labels.volume.moved(brain.scan_to_brain)
+    assert measured.structures is not None
+    structures = measured.structures.labels.volume.moved(brain.scan_to_brain)
     field_mm = 2.1 * brain.size_mm
     write_files(folder, draw_planes(moved, mask, BRAIN_PLANES, np.zeros(3), field_mm, structures=structures))
     for name in brain.planes:
@@ -141,7 +143,7 @@ def _draw_plane(
         if ends is not None and name in MEASURED_PLANES and length in LENGTHS_OF[name]
     }
     image = head.image if head else standard_plane(brain, name)
-    is_estimate = name in brain.structures.estimated_planes
+    is_estimate = name in brain.interior.estimated_planes
     return draw_standard_plane(name, image, head, Lengths(in_plane), is_estimate)
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sonofetal.brain.interior import Interior
 from sonofetal.brain.result import BrainAlignment
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag, Flagged
@@ -130,10 +131,7 @@ class Measured(Flagged):
     brain: BrainAlignment | None = None
     head: HeadMeasurement | None = None
     lengths: Lengths = field(default_factory=Lengths)
-
-    @property
-    def structures(self) -> LabelMap | None:
-        return self.brain.structures.labels if self.brain else None
+    structures: Interior | None = None
 
 
 def ends_details(kind: Kind, ends: Mapping[str, np.ndarray | None], digits: int) -> dict[str, Any]:

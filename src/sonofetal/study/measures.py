@@ -62,7 +62,7 @@ def _length(name: str) -> Measure:
 
 def _structure(name: str) -> Measure:
     def read(measured: Measured) -> float | None:
-        return None if measured.brain is None else measured.brain.structures.volumes_ml[name]
+        return None if measured.structures is None else measured.structures.volumes_ml[name]
 
     return Measure(f"{Segment(name, 0).column}_ml", name.capitalize(), "mL", (BRAIN,), 2, read, is_size=True)
 
