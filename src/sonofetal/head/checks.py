@@ -23,7 +23,7 @@ HC_RANGE_MM = (35.0, 400.0)
 """From 10 weeks to a large head at term."""
 MIN_CEPHALIC_INDEX = 0.55
 _SURROUNDINGS, _CELLS_A_RADIUS = 2.0, 24
-MIN_VISIBLE_SHARE, _FAINT_ERROR = 0.15, 0.015
+MIN_VISIBLE_SHARE, _FAINT_ERROR = 0.3, 0.015
 """A skull that shows on less of its outline is doubted, unless the tracer expects a smaller error."""
 UNSUPPORTED_HC = "unsupported_hc"
 MODEL_FLAGS = ("uncertain_head", "uncertain_outline", "second_head")
