@@ -36,7 +36,9 @@ class _Top(nn.Module):
     def __init__(self, design: Design) -> None:
         super().__init__()
         first, second, third = design.widths
-        self.shape = design.shape
+        # As buffers they are exported ready made, which older ONNX Runtimes need.
+        self.centres = nn.Buffer(cell_centres(design.shape), persistent=False)
+        self.own_length = nn.Buffer(torch.eye(len(LENGTHS)), persistent=False)
         self.narrow = layer(third, 64, kernel=1)
         self.skips = nn.ModuleList(layer(a, b, kernel=1) for a, b in ((second, 64), (first, 48), (first, 24)))
         self.up = nn.ModuleList(layer(a, b) for a, b in ((64, 48), (48, 24), (24, 24)))
@@ -53,7 +55,7 @@ class _Top(nn.Module):
         log_shares = maps.flatten(2).log_softmax(2).unflatten(1, (len(LENGTHS), 2))
         shares = log_shares.exp()
         with torch.autocast(maps.device.type, enabled=False):
-            ends = shares @ cell_centres(self.shape).to(maps.device)
+            ends = shares @ self.centres
         # Whether a length can be trusted is judged from the features under its own calipers.
         under = shares.detach().mean(2).unflatten(2, maps.shape[2:])
         pooled = []
@@ -62,6 +64,6 @@ class _Top(nn.Module):
             weights = functional.avg_pool2d(under, step) * step**2
             pooled.append(weights.flatten(2) @ stage.flatten(2).transpose(1, 2))
         trust = self.trust(torch.cat(pooled, dim=2)).unflatten(2, (2, len(LENGTHS)))
-        seen, doubt = (trust * torch.eye(len(LENGTHS), device=maps.device)[:, None]).sum(1).unbind(1)
+        seen, doubt = (trust * self.own_length[:, None]).sum(1).unbind(1)
         halves = [half.mean((2, 3)) for half in deepest.chunk(2, dim=2)]
         return ends, seen, doubt, self.verdict(torch.cat(halves, dim=1)), log_shares
