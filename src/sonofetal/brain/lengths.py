@@ -57,7 +57,7 @@ def measure_lengths(brain: BrainAlignment) -> Lengths:
                 placings.sort(key=lambda placing: placing.error)
             in_scan = [_in_scan(placing, brain.planes[plane]) for placing in placings]
             ends_mm[name] = next((ends for ends in in_scan if _is_shown(brain, name, ends)), None)
-    return Lengths(ends_mm)
+    return Lengths.of_placed(ends_mm)
 
 
 def find_structures(brain: BrainAlignment, lengths: Lengths | None = None) -> Interior:

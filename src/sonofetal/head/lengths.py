@@ -28,6 +28,13 @@ class Lengths(Flagged):
     ends_mm: Mapping[str, np.ndarray | None] = field(default_factory=dict)
     """For each that was looked for, its two ends: x and y in an image, or x, y and z in a scan's frame."""
 
+    @classmethod
+    def of_placed(cls, ends_mm: Mapping[str, np.ndarray | None]) -> "Lengths":
+        """From a network's calipers. The cisterna magna starts at the cerebellum, so it goes with the TCD."""
+        if "tcd" in ends_mm and ends_mm["tcd"] is None:
+            return cls({**ends_mm, "cisterna_magna": None})
+        return cls(ends_mm)
+
     @property
     def raised_flags(self) -> tuple[Flag, ...]:  # type: ignore[override]
         flags = [not_seen(name) for name, ends in self.ends_mm.items() if ends is None]

@@ -26,11 +26,11 @@ def with_plane(
     if plane not in HC_PLANES:
         flags.append(Flag("not_an_hc_plane"))
     ends_mm = {name: next((one.ends_mm for one in reading.sound(name)), None) for name in LENGTHS_OF[plane]}
-    if plane == "transcerebellar" and ends_mm["tcd"] is None:  # It is measured from the vermis.
-        ends_mm["cisterna_magna"] = None
     if plane == "transthalamic":  # Its image was taken for the skull, so a missing cavum is not worth a flag.
         ends_mm = {name: ends for name, ends in ends_mm.items() if ends is not None}
-    return replace(head, plane=plane, lengths=Lengths(ends_mm), raised_flags=(*head.raised_flags, *flags))
+    return replace(
+        head, plane=plane, lengths=Lengths.of_placed(ends_mm), raised_flags=(*head.raised_flags, *flags)
+    )
 
 
 def read_image(head: HeadMeasurement, model: Runner) -> Reading:
