@@ -7,6 +7,7 @@ A brain's *size* is the cube root of its intracranial volume. It is the unit of 
 code treats heads of all ages alike: a brain is about 1.2 sizes wide and 1.45 long.
 """
 
+import re
 from enum import IntEnum
 
 import numpy as np
@@ -54,6 +55,11 @@ _LANDMARKS = (
     ((0.278, 0.042), (0.030, -0.007), (-0.170, -0.033), (-0.214, -0.368)),
 )
 """y and z, in brain sizes, at those two sizes (22 and 35 weeks); `recipes/planes.py` prints them."""
+
+
+def plane_key(name: object) -> str:
+    """A plane's name as a user typed it, without letter case, hyphens and spaces."""
+    return re.sub(r"[\W_]", "", str(name).lower())
 
 
 def usual_landmarks_mm(size_mm: float) -> np.ndarray:

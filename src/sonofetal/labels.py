@@ -143,6 +143,11 @@ def structure_of(segment: Segment) -> str | None:
     return next((structure for structure, names in _SYNONYMS.items() if segment.key in names), None)
 
 
+def standard_name(segment: Segment) -> str:
+    """Our own name for its structure, or else its name as that is compared."""
+    return structure_of(segment) or segment.key
+
+
 def on_common_values(maps: Mapping[str, LabelMap]) -> dict[str, LabelMap]:
     """Label maps, by case, renumbered so that a name has the same value in all: the first one that it had."""
     segments = [segment for labels in maps.values() for segment in labels.segments]

@@ -88,8 +88,7 @@ class Interior(Flagged):
         hidden = self.sighting.hidden
         outline = self.sighting.outlines[name]
         limit = _MAX_HIDDEN_FOR_LANDMARK.get(structure, _MAX_OTHER_HIDDEN)
-        if outline is None or outline.hidden_share > limit:
-            return np.zeros(hidden.grid.shape, bool)
         inside = np.zeros(hidden.grid.shape, bool)
-        inside[outline.box] = outline.probability.array > 0.5
+        if outline is not None and outline.hidden_share <= limit:
+            inside[outline.box] = outline.probability.array > 0.5
         return inside & (hidden.array < 0.5) if structure == Structure.LATERAL_VENTRICLES else inside

@@ -1,12 +1,11 @@
 """The standard planes of an aligned scan, and the head's biometry on the trans-thalamic one."""
 
-import re
 from dataclasses import replace
 
 import numpy as np
 
 from sonofetal import growth
-from sonofetal.anatomy import PLANES
+from sonofetal.anatomy import PLANES, plane_key
 from sonofetal.brain.result import BrainAlignment
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.flags import Flag, without
@@ -47,7 +46,7 @@ def standard_plane(brain: BrainAlignment, name: str) -> Volume:
     --------
     >>> plane = standard_plane(brain, "transthalamic")  # doctest: +SKIP
     """
-    key = re.sub(r"[\W_]", "", str(name).lower())
+    key = plane_key(name)
     if key not in PLANES:
         raise UsageError(f"there is no plane '{name}'. Choose from {', '.join(PLANES)}.")
     return cut_plane(brain.scan, brain.planes[key], brain.size_mm)

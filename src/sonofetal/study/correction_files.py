@@ -1,14 +1,13 @@
 """Reading one correction, and checking that it belongs to its scan. Each raises `ScanError` if not."""
 
 import json
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sonofetal.anatomy import STRUCTURE_NAMES
+from sonofetal.anatomy import STRUCTURE_NAMES, plane_key
 from sonofetal.brain.structures import MAX_STRUCTURES, label_values
 from sonofetal.datasets.label_check import check_label
 from sonofetal.datasets.truth import POSE_RULE
@@ -18,7 +17,7 @@ from sonofetal.geometry.prepare import prepare
 from sonofetal.head.lengths import LENGTHS_OF
 from sonofetal.io.labels import labels_on, merged_on
 from sonofetal.io.segmentation import Segmentation
-from sonofetal.labels import LabelMap, choose, structure_of
+from sonofetal.labels import LabelMap, choose, standard_name, structure_of
 from sonofetal.metrics.overlap import overlap
 from sonofetal.study.findings import GivenLengths
 from sonofetal.study.kinds import Kind
@@ -72,7 +71,7 @@ def place_structures(file: Segmentation, made: CorrectionRecord, scan: Volume) -
     for segment in labels.segments:
         if not segment.is_named or structure_of(segment) == "brain":
             raise ScanError(f"its '{segment.name}' is no structure's name. Name it, or remove it.")
-    keys = {segment: structure_of(segment) or segment.key for segment in labels.segments}
+    keys = {segment: standard_name(segment) for segment in labels.segments}
     values = label_values(list(dict.fromkeys([*known.values(), *keys.values()])))
     if len(values) > MAX_STRUCTURES:
         raise ScanError(f"it has {len(values)} structures. Keep at most {MAX_STRUCTURES}.")
@@ -147,7 +146,7 @@ def as_lengths(fields: Mapping[str, Any], kind: Kind, scan: Volume, old_to_new: 
                 raise ScanError(f"the two points of {field} are the same. Part them, or write null.")
         elif field in fields:
             ends[name] = None
-    plane = re.sub(r"[\W_]", "", str(fields["plane"]).lower()) if "plane" in fields else None
+    plane = plane_key(fields["plane"]) if "plane" in fields else None
     if plane is not None and plane not in LENGTHS_OF:
         raise ScanError(f"its plane is none of {', '.join(LENGTHS_OF)}. Write one of them.")
     return GivenLengths(ends, plane)

@@ -17,7 +17,7 @@ from sonofetal.geometry import Volume
 from sonofetal.io.labels import labels_on
 from sonofetal.io.loadsave import naming
 from sonofetal.io.segmentation import read_segmentation
-from sonofetal.labels import LabelMap, Segment, structure_of
+from sonofetal.labels import LabelMap, Segment, standard_name, structure_of
 from sonofetal.models.description import Design
 from sonofetal.progress import Progress
 from sonofetal.training.structures.batches import store_example
@@ -30,7 +30,7 @@ def structure_names(scans: Sequence[ScanRef], progress: Progress) -> tuple[str, 
 
     def keys_of(scan: ScanRef) -> list[str]:
         segments = read_segmentation(scan.structures).segments
-        keys = [_key(segment) for segment in segments if structure_of(segment) != "brain"]
+        keys = [standard_name(segment) for segment in segments if structure_of(segment) != "brain"]
         if not keys or not all(segment.is_named for segment in segments):
             raise ScanError(
                 f"{scan.structures.name}: it needs structures of the brain, each with a name. "
@@ -59,10 +59,6 @@ def prepare_examples(
     return list(paths.values())
 
 
-def _key(segment: Segment) -> str:
-    return structure_of(segment) or segment.key
-
-
 def _check_and_store(path: Path, scan: ScanRef, design: Design) -> None:
     image = scan.load()
     mask, pose = _brain_of(scan, image)
@@ -71,9 +67,9 @@ def _check_and_store(path: Path, scan: ScanRef, design: Design) -> None:
     with naming(scan.structures):
         labels = labels_on(image.grid, scan.read_label(image.grid, scan.structures))
         for segment in labels.segments:
-            if _key(segment) in design.tasks:
+            if standard_name(segment) in design.tasks:
                 _check_in_view(labels, segment, design, pose)
-                number = design.tasks.index(_key(segment))
+                number = design.tasks.index(standard_name(segment))
                 inside = labels.volume.array == segment.value
                 numbered.array[inside] = number + 1
                 # In a real scan, an empty segment is one that nobody could see or drew.
