@@ -67,10 +67,10 @@ def _calipers(head: HeadMeasurement | None, lengths: Lengths, grid: Grid) -> Ima
         index = grid.to_index(np.pad(points_mm[:, :2], ((0, 0), (0, 1))))
         return [tuple(point) for point in index[:, :2].round().tolist()]
 
-    def crosses(points_mm: np.ndarray, arm: int, width: int, colour: tuple[int, ...]) -> None:
+    def crosses(points_mm: np.ndarray, arm: int, colour: tuple[int, ...]) -> None:
         for x, y in pixels(points_mm):
-            pen.line([(x - arm, y), (x + arm, y)], colour, width)
-            pen.line([(x, y - arm), (x, y + arm)], colour, width)
+            pen.line([(x - arm, y), (x + arm, y)], colour, 2)
+            pen.line([(x, y - arm), (x, y + arm)], colour, 2)
 
     marks = Image.new("RGBA", (grid.shape[0], grid.shape[1]))
     pen = ImageDraw.Draw(marks)
@@ -79,12 +79,12 @@ def _calipers(head: HeadMeasurement | None, lengths: Lengths, grid: Grid) -> Ima
         outline = pixels(head.skull.points_mm(np.arange(180) * np.pi / 90))
         for start in range(0, len(outline), 3):
             pen.line(outline[start : start + 3], drawing.OUTLINE)
-        crosses(head.calipers_mm.reshape(4, 2), 5, 2, drawing.ACCENT)
+        crosses(head.calipers_mm.reshape(4, 2), 5, drawing.ACCENT)
         captions[f"HC {head.hc_mm:.1f}"] = drawing.OUTLINE
         captions[f"BPD {head.bpd_mm:.1f}"] = captions[f"OFD {head.ofd_mm:.1f}"] = drawing.ACCENT
     for name, ends_mm in lengths.ends_mm.items():
         if ends_mm is not None:
-            crosses(ends_mm, 3, 1, _LENGTH_COLOURS[name])
+            crosses(ends_mm, 4, _LENGTH_COLOURS[name])
             captions[f"{LABELS[name]} {lengths.mm(name):.1f}"] = _LENGTH_COLOURS[name]
     for line, (caption, colour) in enumerate(captions.items()):
         drawing.write(marks, caption, (6, 6 + 14 * line), "lt", colour)
