@@ -94,7 +94,8 @@ def placenta(model: str) -> None:
     tally: Tally = Counter()
     for number in range(PLACENTAS):
         rng = np.random.default_rng([SEED, number, 3])
-        scan, mask = simulate_visit(Pregnancy.draw(rng.uniform(*PLACENTA_WEEKS), rng), 128, rng)
+        scan, labels = simulate_visit(Pregnancy.draw(rng.uniform(*PLACENTA_WEEKS), rng), 128, rng)
+        mask = labels.mask(labels.segments[:1])
         scans = {"as simulated": scan}
         if number % 3 == 0:
             scans["20-45% in shadow"] = spoiled_scans.shadowed(scan, mask, rng.uniform(0.2, 0.45), rng)

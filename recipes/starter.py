@@ -9,13 +9,25 @@ from pathlib import Path
 
 import sonofetal
 from sonofetal.cli.console import progress_bars
+from sonofetal.progress import Progress
+from sonofetal.simulate.placenta_scan import SEGMENTS
+
+
+def training_scans(work: Path, progress: Progress) -> Path:
+    return sonofetal.simulate_placenta(work / "scans", 140, seed=1, voxels=128, progress=progress)
+
 
 if __name__ == "__main__":
     work = Path(sys.argv[1])
     with progress_bars() as progress:
-        sonofetal.simulate_placenta(work / "scans", 140, seed=1, voxels=128, progress=progress)
         sonofetal.train_placenta(
-            work / "scans", work / "model", steps=2400, atlases=10, seed=0, progress=progress
+            training_scans(work, progress),
+            work / "model",
+            segment=list(SEGMENTS.values()),
+            steps=2400,
+            atlases=10,
+            seed=0,
+            progress=progress,
         )
     description = json.loads((work / "model/model.json").read_text())
     description["settings"]["starter"] = True

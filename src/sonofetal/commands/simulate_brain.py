@@ -10,13 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from sonofetal.commands.simulated_dataset import fill_dataset, save_case
-from sonofetal.datasets.labelled import STRUCTURES_FOLDER
 from sonofetal.datasets.scan_list import find_scans
 from sonofetal.errors import UsageError
 from sonofetal.io.atomic import write_json
 from sonofetal.io.loadsave import FilePath, load
 from sonofetal.io.names import stem
-from sonofetal.io.segmentation import write_slicer
 from sonofetal.keywords import checks_keywords
 from sonofetal.progress import Progress, silent
 from sonofetal.simulate.atlas import Atlas
@@ -109,9 +107,7 @@ def _write_case(plan: _Plan, index: int, case: str) -> None:
         made = simulate_head(head, plan.voxels, rng, protocol=plan.protocol, faint=faint)
     truth = {"simulated": True, "age_weeks": round(age_weeks, 2)} | made.truth
     write_json(plan.folder / "posesTr" / f"{case}.json", truth)
-    if made.structures:
-        write_slicer(made.structures, plan.folder / STRUCTURES_FOLDER / f"{case}.seg.nrrd", {})
-    save_case(plan.folder, case, made.scan, made.mask)
+    save_case(plan.folder, case, made.scan, made.mask, made.structures)
 
 
 def _choose_atlas(plan: _Plan, age_weeks: float, rng: np.random.Generator) -> Atlas:

@@ -32,7 +32,7 @@ def simulate_placenta(
     workers: int | None = None,
     progress: Progress = silent,
 ) -> Path:
-    """Write scans of `n` women, with their masks and a manifest that pairs the scans.
+    """Write scans of `n` women, with their placentas, fluid and fetuses labelled, and a manifest.
 
     Parameters
     ----------
@@ -84,7 +84,7 @@ def _pregnancy(seed: int, index: int) -> Pregnancy:
 def _write_woman(folder: Path, seed: int, repeats: int, voxels: int, index: int, case: str) -> None:
     # The first scan goes last, because its presence says that the woman is finished.
     for visit in (2, 1) if index < repeats else (1,):
-        scan, mask = simulate_visit(
+        scan, labels = simulate_visit(
             _pregnancy(seed, index), voxels, np.random.default_rng([seed, index, visit])
         )
-        save_case(folder, case + _REPEAT * (visit == 2), scan, mask)
+        save_case(folder, case + _REPEAT * (visit == 2), scan, labels.mask(labels.segments[:1]), labels)

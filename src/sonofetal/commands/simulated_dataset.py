@@ -4,12 +4,15 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
+from sonofetal.datasets.labelled import STRUCTURES_FOLDER
 from sonofetal.datasets.scan_list import files_under
 from sonofetal.datasets.scan_ref import SIMULATION_FILE
 from sonofetal.errors import UsageError
 from sonofetal.geometry import Volume
 from sonofetal.io.loadsave import save
+from sonofetal.io.segmentation import write_slicer
 from sonofetal.io.work_folder import WorkFolder
+from sonofetal.labels import LabelMap
 from sonofetal.progress import Progress
 from sonofetal.runner.workers import in_parallel
 
@@ -52,7 +55,9 @@ def case_name(seed: int, index: int) -> str:
     return f"sim{seed}-{index:05d}"
 
 
-def save_case(folder: Path, case: str, scan: Volume, mask: Volume) -> None:
+def save_case(folder: Path, case: str, scan: Volume, mask: Volume, structures: LabelMap | None) -> None:
     """The image goes last, so that an interrupted run leaves no scan without its truth."""
+    if structures:
+        write_slicer(structures, folder / STRUCTURES_FOLDER / f"{case}.seg.nrrd", {})
     save(mask, folder / "labelsTr" / f"{case}.nii.gz")
     save(scan, folder / "imagesTr" / f"{case}.nii.gz")

@@ -23,7 +23,7 @@ from sonofetal.sheets.roles import FOR_LABELS, Use
 
 DATASET_MANIFEST = "dataset.csv"
 STRUCTURES_FOLDER = "structuresTr"
-"""Has the structures of the brains whose masks are in labelsTr."""
+"""Has further named structures of the scans whose masks are in labelsTr."""
 
 
 def manifest_in(folder: Path) -> Path | None:
@@ -116,9 +116,19 @@ def _from_manifest(path: Path, sheets: SheetOptions, use: Use) -> list[ScanRef]:
         if label is None:
             raise UsageError(f"{row.place}: no label. A dataset needs a filled 'label' column.")
         scans.append(
-            ScanRef(stem(row.file), row.file, row=row, annotation=Annotation(label, row.paths.get("pose")))
+            ScanRef(stem(row.file), row.file, row=row, annotation=_annotation(label, row.paths.get("pose")))
         )
     return with_unique_names(scans)
+
+
+def _annotation(label: Path, pose: Path | None) -> Annotation:
+    """With the file of further structures that lies beside the label's folder, if there is one."""
+    for folder in label.parents:
+        if folder.name == "labelsTr":
+            name = label.relative_to(folder).with_name(f"{stem(label)}.seg.nrrd")
+            structures = folder.with_name(STRUCTURES_FOLDER) / name
+            return Annotation(label, pose, structures=structures if structures.exists() else None)
+    return Annotation(label, pose)
 
 
 def _from_folder(folder: Path) -> list[ScanRef]:
@@ -143,9 +153,5 @@ def _from_folder(folder: Path) -> list[ScanRef]:
                 f"{scan.path}: has {len(found)} labels named '{key}' in labelsTr/. It needs exactly one."
             )
         pose = folder / "posesTr" / f"{key}.json"
-        structures = folder / STRUCTURES_FOLDER / f"{key}.seg.nrrd"
-        annotation = Annotation(
-            found[0], pose if pose.exists() else None, structures=structures if structures.exists() else None
-        )
-        labelled.append(replace(scan, annotation=annotation))
+        labelled.append(replace(scan, annotation=_annotation(found[0], pose if pose.exists() else None)))
     return labelled

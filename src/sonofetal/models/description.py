@@ -26,9 +26,15 @@ class Design(BaseModel):
     kernel: int = 3
     batch_norm: bool = True
     tasks: tuple[str, ...] = ()
-    """A multi-task network's outputs, or the names of a structure network's structures, in order."""
+    """A multi-task network's outputs, or the names of a U-Net's structures, in order."""
     maps: int = 1
     """How many maps a U-Net's decoder gives."""
+    channels: int = 1
+    """How many a U-Net's input has, along a last axis."""
+
+    @property
+    def input_shape(self) -> tuple[int, ...]:
+        return (*self.shape, self.channels) if self.channels > 1 else self.shape
 
 
 class Network(BaseModel):

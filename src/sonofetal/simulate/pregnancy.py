@@ -101,9 +101,38 @@ class Pregnancy:
         return np.sin(waves[:, :3] @ directions + waves[:, 3:]).sum(axis=0) * (2 / len(waves)) ** 0.5
 
 
+@dataclass(frozen=True, eq=False)
+class Fetus:
+    """It lies at the back of the sac. Points are (3, n), from the sac's centre along the scan's axes."""
+
+    length_mm: float
+    axes: np.ndarray
+    centre_mm: np.ndarray
+    limbs: list[tuple[tuple[float, float, float], np.ndarray]]
+    """The two ends of each, in its lengths."""
+
+    @classmethod
+    def draw(cls, pregnancy: Pregnancy, rng: np.random.Generator) -> "Fetus":
+        spin = transforms.rotation((0, 0, rng.uniform(0, 2 * np.pi)))
+        axes = spin @ transforms.rotation(rng.normal(0, (2, 0.3, 0)))
+        centre_mm = rng.normal((0, 0, 0.2), 0.12) * pregnancy.sac_mm
+        limbs = [((x, 0.05, z), rng.normal((x, 0.3, z), 0.07)) for x in (0, -0.38) for z in (-0.1, 0.1)]
+        return cls(0.85 * (44 + 12 * (pregnancy.age_weeks - 11)), axes, centre_mm, limbs)
+
+    def distances(self, points_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From its skin, and from its bones."""
+        length = self.length_mm
+        points = (self.axes.T @ (points_mm - self.centre_mm[:, None]) / length).astype(np.float32)
+        head = ellipsoid(points, (0.28, 0.03, 0), (0.21, 0.19, 0.17)) * length
+        body = [head, ellipsoid(points, (-0.17, 0, 0), (0.32, 0.16, 0.15)) * length]
+        body += [capsule(points, start, end, 0.04) * length for start, end in self.limbs]
+        spine = capsule(points, (0.08, -0.1, 0), (-0.42, -0.1, 0), 0.025) * length
+        return np.minimum.reduce(body), np.minimum(np.abs(head + 1.2) - 0.5, spine)
+
+
 def paint_uterus(
     medium: Medium, pregnancy: Pregnancy, uterus_to_scan: np.ndarray, rng: np.random.Generator
-) -> None:
+) -> Fetus:
     """Paint the wall, the decidua that passes for placenta, the placenta, the fluid and the fetus."""
     index, offsets = medium.near(uterus_to_scan[:3, 3], np.abs(pregnancy.outline_mm()).max() * 1.25 + 16)
     sac, base, serosa = pregnancy.distances(uterus_to_scan[:3, :3].T.astype(np.float32) @ offsets)
@@ -125,37 +154,13 @@ def paint_uterus(
     fluid = medium.cover(sac)
     medium.paint(replace(womb.fluid(rng), impedance=rng.uniform(0, 1.5)), fluid, index)
     wet = np.flatnonzero(fluid)
-    _paint_fetus(medium, index[wet], offsets[:, wet], fluid[wet], pregnancy, rng)
-
-
-def _paint_fetus(
-    medium: Medium,
-    index: np.ndarray,
-    offsets: np.ndarray,
-    room: np.ndarray,
-    pregnancy: Pregnancy,
-    rng: np.random.Generator,
-) -> None:
-    """It lies at the back of the sac, as bright as the placenta, and its bones cast shadows."""
-    length = 0.85 * (44 + 12 * (pregnancy.age_weeks - 11))
-    axes = transforms.rotation((0, 0, rng.uniform(0, 2 * np.pi))) @ transforms.rotation(
-        rng.normal(0, (2, 0.3, 0))
-    )
-    centre = rng.normal((0, 0, 0.2), 0.12) * pregnancy.sac_mm
-    points = (axes.T @ (offsets - centre[:, None]) / length).astype(np.float32)
-    head = ellipsoid(points, (0.28, 0.03, 0), (0.21, 0.19, 0.17)) * length
-    body = [head, ellipsoid(points, (-0.17, 0, 0), (0.32, 0.16, 0.15)) * length]
-    body += [
-        capsule(points, (x, 0.05, z), rng.normal((x, 0.3, z), 0.07), 0.04) * length
-        for x in (0, -0.38)
-        for z in (-0.1, 0.1)
-    ]
+    fetus = Fetus.draw(pregnancy, rng)
+    # It is as bright as the placenta, and its bones cast shadows.
+    skin, bones = fetus.distances(offsets[:, wet])
     flesh = Material(rng.uniform(-2, 5), loss_db_per_mm=rng.uniform(0.05, 0.35))
-    medium.paint(flesh, medium.cover(np.minimum.reduce(body)) * room, index)
-    bones = np.minimum(
-        np.abs(head + 1.2) - 0.5, capsule(points, (0.08, -0.1, 0), (-0.42, -0.1, 0), 0.025) * length
-    )
-    medium.paint(womb.bone(rng), medium.cover(bones) * room * rng.uniform(0.3, 0.9), index)
+    medium.paint(flesh, medium.cover(skin) * fluid[wet], index[wet])
+    medium.paint(womb.bone(rng), medium.cover(bones) * fluid[wet] * rng.uniform(0.3, 0.9), index[wet])
+    return fetus
 
 
 def _stretch(spread: float, rng: np.random.Generator) -> np.ndarray:

@@ -26,7 +26,7 @@ def to_onnx(network: Net) -> bytes:
         # Optimising would fold batch norm into the kernels, and fine-tuning needs them apart.
         program = torch.onnx.export(
             network,
-            (torch.zeros(1, *network.design.shape),),
+            (torch.zeros(1, *network.design.input_shape),),
             input_names=["views"],
             opset_version=18,
             optimize=False,

@@ -36,7 +36,9 @@ class UNet(nn.Module):
             layer = convolution(inputs, outputs, kernel, stride, kernel // 2, bias=False)
             return nn.Sequential(layer, norm(outputs), nn.ReLU(inplace=True))
 
-        first = [block(corners, widths[0])] + ([block(widths[0], widths[0])] if design.segments else [])
+        first = [block(design.channels * corners, widths[0])] + (
+            [block(widths[0], widths[0])] if design.segments else []
+        )
         deeper = (nn.Sequential(block(a, b, stride=2), block(b, b)) for a, b in pairwise(widths))
         self.down = nn.ModuleList([nn.Sequential(*first), *deeper])
         if design.segments:
@@ -57,7 +59,7 @@ class UNet(nn.Module):
         halves = [n // 2 for n in self.design.shape]
         split = [n for half in halves for n in (half, 2)]
         order = [0, *range(1, len(split), 2), *range(2, len(split) + 1, 2)]
-        blocks = views.reshape(-1, *split).permute(order).flatten(len(halves) + 1)
+        blocks = views.reshape(-1, *split, self.design.channels).permute(*order, -1).flatten(len(halves) + 1)
         features, levels, outputs = (blocks[0] if self.planewise else blocks).movedim(-1, 1), [], []
         for level in self.down:
             features = level(features)

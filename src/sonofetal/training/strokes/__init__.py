@@ -1,0 +1,1 @@
+"""Training the network that turns strokes into a mask."""
