@@ -23,7 +23,7 @@ from sonofetal.placenta.stages import Stages
 from sonofetal.placenta.working import beam_turn
 from sonofetal.training.core.network import build
 from sonofetal.training.placenta.data import Survey
-from sonofetal.training.placenta.second_tier import HeldOut, as_arrays, fit_forest
+from sonofetal.training.placenta.second_tier import HeldOut, as_arrays, fit_forests
 
 
 @pytest.fixture(scope="module")
@@ -132,11 +132,11 @@ def test_a_forest_from_one_odd_woman_does_not_overrule_fusion(tmp_path):
     grid, maps = Grid.centred((12, 12, 12), 1), np.random.default_rng(0).random((2, 12, 12, 12), np.float32)
     stages = Stages(grid, {"volume": maps[0]}, maps[1], 1.0)
     example = SimpleNamespace(
-        scan=SimpleNamespace(woman="a"), atlas=SimpleNamespace(labels=Volume(maps[0] > 0.5, grid))
+        scan=SimpleNamespace(woman="a"), atlases=[SimpleNamespace(labels=Volume(maps[0] > 0.5, grid))]
     )
     agreement = {}
     for preset in ("default", "paper"):
-        fit_forest([HeldOut(example, stages)], preset, 0).save(tmp_path / "forest.npz")
+        fit_forests([HeldOut(example, [stages])], preset, 0)[0].save(tmp_path / "forest.npz")
         found = Forest.load(tmp_path / "forest.npz").probability(stages.maps)
         agreement[preset] = np.mean((found > 0.5) == (stages.fusion > 0.5))
     assert agreement["default"] > 0.9

@@ -138,6 +138,11 @@ def choose(segments: Sequence[Segment], wanted: str | None, usual: str | None = 
     return chosen
 
 
+def has(segments: Sequence[Segment], wanted: str) -> bool:
+    """Whether `choose` would find it."""
+    return bool(_by_name_or_value(segments, _key(wanted)))
+
+
 def structure_of(segment: Segment) -> str | None:
     """Which of our own structures the segment's name stands for, if any."""
     return next((structure for structure, names in _SYNONYMS.items() if segment.key in names), None)

@@ -28,14 +28,3 @@ def cut(scan: Volume, view: View, pose: Pose) -> Volume:
     black = float(smoothed.array.min())
     grey = resample(smoothed, grid, fill=black).array - black
     return Volume(np.minimum(grey / (np.percentile(grey[::2, ::2, ::2], 99.5) + 1e-12), 2), grid)
-
-
-def to_blocks(array: np.ndarray) -> np.ndarray:
-    """Indexed `[block, corner]`, as the network's outputs are. A block has two voxels a side."""
-    x, y, z = (n // 2 for n in array.shape)
-    return array.reshape(x, 2, y, 2, z, 2).transpose(0, 2, 4, 1, 3, 5).reshape(-1, 8)
-
-
-def from_blocks(blocks: np.ndarray, view: View) -> np.ndarray:
-    x, y, z = (n // 2 for n in view.shape)
-    return blocks.reshape(x, y, z, 2, 2, 2).transpose(0, 3, 1, 4, 2, 5).reshape(view.shape)

@@ -16,6 +16,7 @@ from sonofetal.geometry.prepare import normalise
 from sonofetal.geometry.resample import resample
 from sonofetal.io.loadsave import FilePath
 from sonofetal.labels import LabelMap
+from sonofetal.models.blocks import from_blocks
 from sonofetal.models.runtime import SHIPPED, Model, open_model
 
 MAX_STRUCTURES = 20
@@ -86,9 +87,9 @@ def sight(model: Model, scan: Volume, pose: Pose) -> Sighting:
     logits = np.ascontiguousarray(logits.transpose(1, 0, 2))
     # NumPy's own exponential takes a fraction of the time of SciPy's `expit` and `softmax`.
     odds = np.exp(np.clip(logits, -40, 40))
-    hidden = Volume(structure_view.from_blocks(odds[-1] / (1 + odds[-1]), design), grey.grid)
+    hidden = Volume(from_blocks(odds[-1] / (1 + odds[-1]), design.shape), grey.grid)
     outlines = {
-        name: _outline(Volume(structure_view.from_blocks(shares, design), grey.grid), hidden)
+        name: _outline(Volume(from_blocks(shares, design.shape), grey.grid), hidden)
         for name, shares in zip(design.tasks, odds[1:-1] / odds[:-1].sum(axis=0), strict=True)
     }
     return Sighting(outlines, hidden)

@@ -115,7 +115,10 @@ def _placenta_options(
         typer.Option(help="volume, slices or slices-skip, in place of the preset's; repeatable."),
     ] = None,
     seed: Seed = 0,
-    segment: Segment = None,
+    segment: Annotated[
+        list[str] | None,
+        typer.Option(help="The structure in each label: a name, a value, or 'all'. Repeat it for several."),
+    ] = None,
 ) -> dict[str, Any]:
     named = {"minutes": minutes, "steps": steps, "start_from": start_from, "seed": seed, "segment": segment}
     return named | {"preset": preset.value, "networks": network or ()}

@@ -122,7 +122,7 @@ def crossval_placenta(
     minutes: float | None = None,
     steps: int | None = None,
     seed: int = 0,
-    segment: str | None = None,
+    segment: str | Sequence[str] | None = None,
     spacing_mm: Spacing | None = None,
     frame: int | None = None,
     slice_step_mm: float | None = None,

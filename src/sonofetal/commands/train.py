@@ -194,7 +194,7 @@ def train_placenta(
     minutes: float | None = None,
     steps: int | None = None,
     seed: int = 0,
-    segment: str | None = None,
+    segment: str | Sequence[str] | None = None,
     atlases: int = MOST_ATLASES,
     spacing_mm: Spacing | None = None,
     frame: int | None = None,
@@ -218,7 +218,9 @@ def train_placenta(
         Train each network for this many steps, repeatably.
     atlases : int
         The most scans to store in the model.
-    dataset, output, minutes, segment
+    segment : str or sequence of str, optional
+        The structure in each label, as in `train_brain`; or several, which are numbered from 1 in that order.
+    dataset, output, minutes
         As in `train_brain`.
     spacing_mm, frame, slice_step_mm, kretz_voxel_mm, mirror
         How the scans are read, as in `load`.

@@ -22,6 +22,8 @@ Row = dict[str, Any]
 Fold = Callable[[Path, Progress], list[Row]]
 """Trains and tests, with a path of its own for work in progress, and gives a row for each test scan."""
 _SUMMARY_FILE = "summary.json"
+CASES = "cases"
+"""Has a folder of files for each test scan. Folds write it beside their work."""
 
 
 def scored_cases(scans: Sequence[ScanRef], base: Model | None) -> set[str]:
@@ -41,7 +43,9 @@ def scored_cases(scans: Sequence[ScanRef], base: Model | None) -> set[str]:
 def folds_folder(
     path: Path, scans: Sequence[ScanRef], options: Mapping[str, object], defaults: Mapping[str, object]
 ) -> Iterator["FoldsFolder"]:
-    with in_progress(path, scans, options, defaults, (RESULTS_TABLE, _SUMMARY_FILE, REPORT_FILE)) as work:
+    with in_progress(
+        path, scans, options, defaults, (RESULTS_TABLE, _SUMMARY_FILE, REPORT_FILE, CASES)
+    ) as work:
         yield FoldsFolder(path, work)
 
 
@@ -62,6 +66,8 @@ class FoldsFolder:
 
     def finish(self, summary: Row, page: str, columns: Sequence[str], rows: Sequence[Row]) -> None:
         """The table goes last: it marks the folder as finished."""
+        if (self.work / CASES).exists():
+            (self.work / CASES).rename(self.path / CASES)
         write_json(self.path / _SUMMARY_FILE, summary)
         write_text(self.path / REPORT_FILE, page)
         write_table(self.path / RESULTS_TABLE, columns, rows)

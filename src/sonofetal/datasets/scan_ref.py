@@ -14,6 +14,7 @@ from sonofetal.io.labels import structure_on
 from sonofetal.io.loadsave import naming, read_scan
 from sonofetal.io.reading import DEFAULT_READING, ReadOptions
 from sonofetal.io.segmentation import Segmentation, read_segmentation
+from sonofetal.labels import has
 from sonofetal.sheets.manifest import Row
 
 SIMULATION_FILE = "simulation.json"
@@ -32,7 +33,7 @@ class Annotation:
     is_predicted: bool = False
     """The label is known to be a model's output. Its own header may say so too."""
     structures: Path | None = None
-    """The brain's named structures, where `label` is its mask."""
+    """Further named structures, where `label` is one mask."""
 
 
 @dataclass(frozen=True)
@@ -91,7 +92,7 @@ class ScanRef:
 
     @property
     def structures(self) -> Path:
-        """The file that names the brain's structures."""
+        """The file that names all of its structures."""
         return (self.annotation and self.annotation.structures) or self.label
 
     @property
@@ -140,9 +141,13 @@ class ScanRef:
     def load_mask(
         self, grid: Grid, segment: str | None, usual: str | None, *, may_be_empty: bool = False
     ) -> Volume:
-        """One structure of the label, as `labels.choose` picks it."""
+        """One structure of the label, as `labels.choose` picks it, or else of the further structures."""
+        path = self.label
         labels = self.read_label(grid)
-        with naming(self.label):
+        if segment and self.structures != path and not has(labels.segments, segment):
+            path = self.structures
+            labels = self.read_label(grid, path)
+        with naming(path):
             mask = structure_on(grid, labels, segment, usual).volume
             if not may_be_empty and not mask.array.any():
                 raise ScanError("the label is empty. Fill it in, or leave the scan out.")

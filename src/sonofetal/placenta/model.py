@@ -12,16 +12,21 @@ from sonofetal.models.description import DESCRIPTION_FILE
 from sonofetal.models.runtime import SHIPPED, Model, open_model
 from sonofetal.placenta.forest import Forest
 from sonofetal.placenta.settings import Settings
+from sonofetal.placenta.stages import by_structure
 
-FOREST_FILE = "forest.npz"
 IMAGE_FILE, LABEL_FILE = "atlases/{:03d}.nii.gz", "atlases/{:03d}-label.nii.gz"
 
 
 @dataclass(frozen=True, eq=False)
 class Parts:
     settings: Settings
-    atlases: list[Atlas]
-    forest: Forest
+    atlases: list[tuple[Atlas, ...]]
+    forests: list[Forest]
+    """Both by structure."""
+
+
+def forest_files(settings: Settings) -> list[str]:
+    return ["forest.npz", *(f"forest-{value}.npz" for value in range(2, len(settings.segments) + 1))]
 
 
 def open_placenta_model(model: Model | FilePath | None) -> Model:
@@ -49,7 +54,7 @@ def parts_of(model: Model) -> Parts:
     except ValidationError:
         raise model.damaged(DESCRIPTION_FILE) from None
     count = sum(IMAGE_FILE.format(n) in model.description.files for n in range(len(model.description.files)))
-    if not count or FOREST_FILE not in model.description.files or not settings.seen:
+    if not count or not set(forest_files(settings)) <= set(model.description.files) or not settings.seen:
         raise model.damaged(DESCRIPTION_FILE)
     atlases = [
         Atlas(
@@ -57,4 +62,5 @@ def parts_of(model: Model) -> Parts:
         )
         for n in range(count)
     ]
-    return Parts(settings, atlases, Forest.load(model.folder / FOREST_FILE))
+    apart = zip(*(by_structure(atlas, len(settings.segments)) for atlas in atlases), strict=True)
+    return Parts(settings, list(apart), [Forest.load(model.folder / name) for name in forest_files(settings)])

@@ -10,6 +10,7 @@ from sonofetal.geometry import Grid, Volume, filters, transforms
 from sonofetal.geometry.masks import main_regions
 from sonofetal.geometry.prepare import normalise
 from sonofetal.geometry.resample import resample
+from sonofetal.models.blocks import from_blocks
 from sonofetal.models.runtime import Runner
 from sonofetal.placenta.working import WHITE
 
@@ -17,13 +18,13 @@ SLICE_ANGLES_DEG = (0, 45, 90)
 
 
 def predict(runner: Runner, image: Volume, has_cone: bool) -> dict[str, np.ndarray]:
-    """One map from a volume network, and one for each angle from a slice network."""
+    """One map from a volume network, and one for each angle from a slice network; structures come first."""
     maps = {}
     for name, design in runner.designs.items():
         if design.kind == "volume":
             maps[name] = _by_patches(runner, name, image, has_cone)
         else:
-            maps |= {f"{name}_{angle}": grey for angle, grey in _by_slices(runner, name, image).items()}
+            maps |= {f"{name}_{angle}": grey[None] for angle, grey in _by_slices(runner, name, image).items()}
     return maps
 
 
@@ -56,26 +57,37 @@ def _by_slices(runner: Runner, name: str, image: Volume) -> dict[int, np.ndarray
 
 def _by_patches(runner: Runner, name: str, image: Volume, has_cone: bool) -> np.ndarray:
     """One sweep finds the structure; patches centred on it, and mirrored, then outvote the sweep."""
-    patch, voxel_mm = np.array(runner.designs[name].shape), runner.designs[name].voxel
+    design = runner.designs[name]
+    patch, voxel_mm = np.array(design.shape), design.voxel
     grid = Grid.centred(
         np.maximum(np.ceil(image.grid.extent_mm / voxel_mm), patch).astype(int).tolist(), voxel_mm
     )
     views = normalise(resample(image, grid).array / WHITE, image.array / np.float32(WHITE))
     x, y, z = (np.hanning(n + 2)[1:-1].astype(np.float32) + 0.01 for n in patch)
     window = x[:, None, None] * y[:, None] * z
-    total, weight = np.zeros(grid.shape, np.float32), np.zeros(grid.shape, np.float32)
+    totals, weight = np.zeros((design.maps, *grid.shape), np.float32), np.zeros(grid.shape, np.float32)
 
     def look(low: np.ndarray, high: np.ndarray, flips: tuple[tuple[int, ...], ...], say: float) -> None:
         for box, axes in product(_tiles(low, high, patch, np.array(grid.shape)), flips):
-            logits = np.flip(runner.run(name, np.flip(views[box], axes))[0], axes)
-            total[box] += say * window * np.clip(logits, -10, 10)
+            for total, logits in zip(totals, _maps_of(runner, name, np.flip(views[box], axes)), strict=True):
+                total[box] += say * window * np.clip(np.flip(logits, axes), -10, 10)
             weight[box] += say * window
 
     look(np.zeros(3), np.array(grid.shape), ((),), 0.25)
-    if found := main_regions(Volume(total, grid), 0, least_share=0.25):
+    if found := main_regions(Volume(totals.max(axis=0), grid), 0, least_share=0.25):
         low, high = np.array([(part.start, part.stop) for part in found.occupied_box(3)]).T
         look(low, high, ((), (0,), (1,), (0, 1)) if has_cone else ((), (0,)), 1)
-    return resample(Volume(expit(filters.blur(total / weight, 0.5)), grid), image.grid).array
+    odds = np.exp([filters.blur(total / weight, 0.5) for total in totals])
+    return np.array(
+        [resample(Volume(share, grid), image.grid).array for share in odds / (1 + odds.sum(axis=0))]
+    )
+
+
+def _maps_of(runner: Runner, name: str, view: np.ndarray) -> list[np.ndarray]:
+    (logits,) = runner.run(name, view)
+    if runner.designs[name].maps == 1:
+        return [logits]
+    return [from_blocks(blocks, view.shape) for blocks in logits.swapaxes(0, 1)]
 
 
 def _tiles(

@@ -1,5 +1,7 @@
 """From a scan to a `PlacentaSegmentation`."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -8,16 +10,17 @@ import numpy as np
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag, Flagged
 from sonofetal.geometry import Volume, filters
-from sonofetal.geometry.masks import interpolated
+from sonofetal.geometry.masks import interpolated, mask_on, softness
 from sonofetal.io.loadsave import FilePath, load, naming
 from sonofetal.keywords import checks_keywords
+from sonofetal.labels import LabelMap
 from sonofetal.models.runtime import Model
 from sonofetal.placenta import checks
 from sonofetal.placenta.forest import Forest
 from sonofetal.placenta.measure import place_on_working
 from sonofetal.placenta.model import is_starter, open_placenta_model, parts_of
 from sonofetal.placenta.settings import Settings
-from sonofetal.placenta.stages import Stages, run_stages
+from sonofetal.placenta.stages import Stages, nothing_found, run_stages
 from sonofetal.placenta.working import Working, to_working
 
 
@@ -35,6 +38,12 @@ class PlacentaSegmentation(Flagged):
     site: str | None
     """For a probe on the abdomen, "anterior" or "posterior". None if no cone tells which way is deep."""
     raised_flags: tuple[Flag, ...]
+    labels: LabelMap
+    """Every structure of the model, numbered from 1. One that is not found is empty."""
+    doubt: float
+    """From 0: how unsure the stages are of the mask's edge, and how far they disagree."""
+    similarity: float
+    """From -1 to 1: how like the scan its best atlas is."""
     model_sha256: str = ""
 
 
@@ -70,7 +79,9 @@ def _segment(scan: Volume, model: Model) -> PlacentaSegmentation:
     parts = parts_of(model)
     working = to_working(scan, parts.settings)
     stages = run_stages(working.image, model, parts.atlases, parts.settings)
-    result = replace(conclude(scan, working, stages, parts.forest, parts.settings), model_sha256=model.sha256)
+    result = replace(
+        conclude(scan, working, stages, parts.forests, parts.settings), model_sha256=model.sha256
+    )
     if is_starter(model):
         reason = "the starter model has seen simulated scans alone"
         return replace(result, raised_flags=(*result.raised_flags, Flag.review("starter_model", reason)))
@@ -78,10 +89,17 @@ def _segment(scan: Volume, model: Model) -> PlacentaSegmentation:
 
 
 def conclude(
-    scan: Volume, working: Working, stages: Stages, forest: Forest, settings: Settings
+    scan: Volume,
+    working: Working,
+    all_stages: Sequence[Stages | None],
+    forests: Sequence[Forest],
+    settings: Settings,
 ) -> PlacentaSegmentation:
     """From the first tier's maps to the checked result on the scan's grid."""
-    combined = stages.combined(forest)
+    stages = all_stages[settings.main]
+    if stages is None:
+        raise nothing_found()
+    combined = stages.combined(forests[settings.main])
     probability = interpolated(combined.moved(working.to_scan), scan.grid)
     mask = Volume((probability.array > 0.5).view(np.uint8), scan.grid)
     placenta_ml = mask.occupied_ml()
@@ -97,6 +115,43 @@ def conclude(
         *placement.raised_flags,
         *checks.model_flags(working, stages, coarse, settings),
     )
+    agreement = checks.agreement(stages)
     return PlacentaSegmentation(
-        mask, probability, placenta_ml, (low_ml, high_ml), checks.agreement(stages), placement.site, flags
+        mask,
+        probability,
+        placenta_ml,
+        (low_ml, high_ml),
+        agreement,
+        placement.site,
+        flags,
+        _all_labels(mask, working, all_stages, forests, settings),
+        softness(stages.network) + 1 - agreement,
+        stages.similarity,
     )
+
+
+def _all_labels(
+    mask: Volume,
+    working: Working,
+    stages: Sequence[Stages | None],
+    forests: Sequence[Forest],
+    settings: Settings,
+) -> LabelMap:
+    """The mask keeps its voxels. Where two other structures claim one, the likelier has it."""
+    names = dict(enumerate(settings.segments, 1))
+    if len(names) == 1:
+        return LabelMap.of_names(mask, names)
+    others = {}
+    for number, (own, forest) in enumerate(zip(stages, forests, strict=True)):
+        if own and number != settings.main:
+            with suppress(ScanError):
+                others[number + 1] = own.combined(forest).array
+    labels = Volume.zeros(mask.grid, np.uint8)
+    for value, share in others.items():
+        rival = np.maximum.reduce(
+            [0.5 * np.ones_like(share), *(one for one in others.values() if one is not share)]
+        )
+        lead = Volume(share + 0.5 - rival, working.image.grid).moved(working.to_scan)
+        labels.array[mask_on(mask.grid, lead).array > 0] = value
+    labels.array[mask.array > 0] = settings.main + 1
+    return LabelMap.of_names(labels, names)

@@ -1,5 +1,6 @@
 """What a placenta model records about how it sees scans, and what scans it has seen."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import BaseModel, PositiveFloat, PositiveInt
@@ -10,6 +11,11 @@ Preset = Literal["default", "paper"]
 MOST_ATLASES = 40
 
 
+def main_of(names: Sequence[str]) -> int:
+    """The place of the structure that is the mask: the placenta, or else the first."""
+    return names.index("placenta") if "placenta" in names else 0
+
+
 class Settings(BaseModel):
     preset: Preset
     voxel_mm: PositiveFloat
@@ -18,10 +24,16 @@ class Settings(BaseModel):
     """The paper's working grid: the cone's box is stretched to this many voxels a side."""
     has_cone: bool
     """Whether the training scans were cones, which may be spun about the beam, or upright images."""
+    segments: tuple[str, ...] = ("placenta",)
+    """The structures, which are numbered from 1 in this order."""
     softness: float = 0.0
     """The median `softness` of the networks' maps of scans that training held out."""
     seen: dict[str, tuple[float, float]] = {}
     """The lowest and highest value in training of each of `checks.traits`."""
+
+    @property
+    def main(self) -> int:
+        return main_of(self.segments)
 
     @property
     def fusion(self) -> FusionSettings:

@@ -21,7 +21,7 @@ _LOBE_SHARE = 0.25
 
 @dataclass(frozen=True, eq=False)
 class Stages:
-    """Probabilities on the working grid."""
+    """One structure's probabilities on the working grid."""
 
     grid: Grid
     networks: dict[str, np.ndarray]
@@ -42,11 +42,36 @@ class Stages:
         return tidied(Volume(forest.probability(self.maps), self.grid))
 
 
-def run_stages(image: Volume, runner: Runner, atlases: Sequence[Atlas], settings: Settings) -> Stages:
-    """Raises `ScanError` if the networks find nothing."""
-    maps = predict(runner, image, settings.has_cone)
-    fusion = fuse(image, atlases, prior=network_mean(maps, image.grid), settings=settings.fusion)
-    return Stages(image.grid, maps, fusion.probability().array, max(fusion.similarities))
+def run_stages(
+    image: Volume, runner: Runner, atlases: Sequence[Sequence[Atlas]], settings: Settings
+) -> list[Stages | None]:
+    """For each structure, from its own atlases; None where the networks do not find it.
+
+    Structures move apart from each other, as a fetus does in its sac, so each is registered by itself.
+    """
+    all_maps = predict(runner, image, settings.has_cone)
+    found: list[Stages | None] = []
+    for number, own_atlases in enumerate(atlases):
+        maps = {name: each[number] for name, each in all_maps.items()}
+        try:
+            fusion = fuse(image, own_atlases, prior=network_mean(maps, image.grid), settings=settings.fusion)
+        except ScanError:
+            found.append(None)
+        else:
+            found.append(Stages(image.grid, maps, fusion.probability().array, max(fusion.similarities)))
+    return found
+
+
+def by_structure(atlas: Atlas, count: int) -> list[Atlas]:
+    """An atlas for each of the label values from 1."""
+    masks = ((atlas.labels.array == value).view(np.uint8) for value in range(1, count + 1))
+    return [Atlas(atlas.name, atlas.image, Volume(mask, atlas.labels.grid)) for mask in masks]
+
+
+def nothing_found() -> ScanError:
+    return ScanError(
+        "no placenta was found. Check that the scan shows it, and that the model suits such scans."
+    )
 
 
 def network_mean(maps: dict[str, np.ndarray], grid: Grid) -> Volume:
@@ -57,7 +82,5 @@ def tidied(probability: Volume) -> Volume:
     """The probability without its stray regions."""
     regions = main_regions(probability, least_share=_LOBE_SHARE)
     if regions is None or regions.array.sum() < 30:
-        raise ScanError(
-            "no placenta was found. Check that the scan shows it, and that the model suits such scans."
-        )
+        raise nothing_found()
     return confined(probability, regions)

@@ -87,13 +87,15 @@ def draw_planes(
     }
 
 
-def draw_around(scan: Volume, labels: Volume) -> dict[str, bytes]:
+def draw_around(scan: Volume, labels: Volume, structures: Volume | None = None) -> dict[str, bytes]:
     """`draw_planes` along the scan's own axes, about the middle of labels that are not empty."""
     tight = labels.cropped(labels.occupied_box(1))
     inside = Volume(tight.array != 0, tight.grid)
     coarse = coarsen(inside, tight.grid.extent_mm.max() / 32)
     centre_mm = coarse.grid.to_world(ndimage.center_of_mass(coarse.array))
-    return draw_planes(scan, inside, SCAN_PLANES, centre_mm, 1.8 * tight.grid.extent_mm.max())
+    return draw_planes(
+        scan, inside, SCAN_PLANES, centre_mm, 1.8 * tight.grid.extent_mm.max(), structures=structures
+    )
 
 
 def _edges(labels: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sonofetal.crossval.folds import CASES
 from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ScanError
 from sonofetal.fusion.atlas import Atlas
@@ -15,12 +16,16 @@ from sonofetal.fusion.multi_atlas import fuse_warped, warp_atlases
 from sonofetal.geometry import Volume
 from sonofetal.geometry.filters import one_thread
 from sonofetal.geometry.masks import mask_on
+from sonofetal.io.atomic import write_bytes
+from sonofetal.io.loadsave import save
+from sonofetal.io.segmentation import write_slicer
 from sonofetal.metrics.overlap import overlap, surface_distances
 from sonofetal.placenta import checks
 from sonofetal.placenta.forest import Forest
-from sonofetal.placenta.predict import conclude
+from sonofetal.placenta.predict import PlacentaSegmentation, conclude
 from sonofetal.placenta.settings import MOST_ATLASES, Settings
 from sonofetal.progress import Progress
+from sonofetal.report.planes import PLANES_PICTURE, draw_around
 from sonofetal.training.placenta.data import load_example, load_pair
 from sonofetal.training.placenta.first_tier import FirstTier, choose_atlases, seen_ranges, usual_softness
 from sonofetal.training.placenta.second_tier import HeldOut, inner_forests
@@ -40,19 +45,22 @@ def run_fold(
 
     Networks and atlases come from `training`, and forests from other test women.
     """
-    segment, seed, rows = tier.options.segment, tier.options.seed, []
+    segments, seed, rows = tier.options.segments, tier.options.seed, []
+    main = tier.settings.main
     with one_thread():
         known, unknown = (
-            [load_example(scan, segment, tier.settings) for scan in scans] for scans in (training, testing)
+            [load_example(scan, segments, tier.settings) for scan in scans] for scans in (training, testing)
         )
         tier.train(known, stem, 1, progress)
         held_out = tier.predict(unknown, known, MOST_ATLASES, progress)
-        atlases = choose_atlases(known, MOST_ATLASES)
-        usual = {"seen": seen_ranges(known), "softness": usual_softness(held_out)}
+        atlases = [example.atlases[main] for example in choose_atlases(known, MOST_ATLASES)]
+        usual = {"seen": seen_ranges(known, main), "softness": usual_softness(held_out, main)}
         settings = tier.settings.model_copy(update=usual)
-        for number, (scan, forest) in enumerate(inner_forests(held_out, settings.preset, seed)):
-            rows.append(_score(scan, forest, settings, segment))
-            if number < _CURVE_SCANS and scan.stages:
+        for number, (scan, forests) in enumerate(inner_forests(held_out, settings.preset, seed)):
+            rows.append(
+                _score(scan, forests, settings, segments, stem.parent / CASES / scan.example.scan.case)
+            )
+            if number < _CURVE_SCANS and scan.stages[main]:
                 rows[-1]["atlas_curve"] = _atlas_curve(
                     scan, atlases, settings, np.random.default_rng([seed, number])
                 )
@@ -61,12 +69,16 @@ def run_fold(
 
 
 def _score(
-    held_out: HeldOut, forest: Forest | None, settings: Settings, segment: str | None
+    held_out: HeldOut, forests: list[Forest], settings: Settings, segments: Sequence[str], folder: Path
 ) -> dict[str, Any]:
-    example, stages = held_out.example, held_out.stages
-    (image, truth), given = load_pair(example.scan, segment), example.scan.truth().site
+    """The case's masks and pictures go into `folder`."""
+    example, stages = held_out.example, held_out.stages[settings.main]
+    (image, labels), given = load_pair(example.scan, segments), example.scan.truth().site
+    truth = labels.mask([labels.segments[settings.main]])
     site = given or (
-        checks.site(example.atlas.image, example.atlas.labels) if example.working.has_cone else None
+        checks.site(example.atlas.image, example.atlases[settings.main].labels)
+        if example.working.has_cone
+        else None
     )
     row: dict[str, Any] = {"case": example.scan.case, "status": "refused", "reason": "no placenta was found"}
     row |= {
@@ -76,6 +88,8 @@ def _score(
         "site_given": bool(given),
     }
     row["true_ml"] = round(truth.occupied_ml(), 3)
+    if len(labels.segments) > 1:
+        row |= {f"{segment.column}_dice": 0.0 for segment in labels.segments}
     if stages is None:
         return row
     maps = (stages.networks if len(stages.networks) > 1 else {}) | {
@@ -87,8 +101,12 @@ def _score(
         for name, one in maps.items()
     }
     with suppress(ScanError):
-        if forest:
-            result = conclude(image, example.working, stages, forest, settings)
+        if forests:
+            result = conclude(image, example.working, held_out.stages, forests, settings)
+            _save(folder, image, result, truth)
+            for segment in labels.segments if len(labels.segments) > 1 else ():
+                ours, theirs = (one.mask([segment]).array for one in (result.labels, labels))
+                row[f"{segment.column}_dice"] = round(overlap(ours, theirs)["dice"], 4)
             masks["forest"] = result.mask
             row |= {"status": result.status, "reason": result.reason, "site_found": result.site}
             row |= {"low_ml": round(result.range_ml[0], 3), "high_ml": round(result.range_ml[1], 3)}
@@ -101,14 +119,22 @@ def _score(
     return row
 
 
+def _save(folder: Path, image: Volume, result: PlacentaSegmentation, truth: Volume) -> None:
+    save(result.mask, folder / "mask.nii.gz")
+    if len(result.labels.segments) > 1:
+        write_slicer(result.labels, folder / "labels.seg.nrrd", {})
+    write_bytes(folder / PLANES_PICTURE, draw_around(image, result.mask, truth)[PLANES_PICTURE])
+
+
 def _atlas_curve(
     held_out: HeldOut, atlases: list[Atlas], settings: Settings, rng: np.random.Generator
 ) -> dict[str, Any]:
     """Dice of fusion on the working grid, with the most similar atlases and with random ones."""
-    assert held_out.stages
-    image, truth = held_out.example.working.image, held_out.example.atlas.labels.array
+    stages = held_out.stages[settings.main]
+    assert stages
+    image, truth = held_out.example.working.image, held_out.example.atlases[settings.main].labels.array
     warped = warp_atlases(
-        image, atlases, prior=held_out.stages.network, settings=replace(settings.fusion, atlas_count=None)
+        image, atlases, prior=stages.network, settings=replace(settings.fusion, atlas_count=None)
     )
     orders = {"best": warped, "random": [warped[n] for n in rng.permutation(len(warped))]}
     return {

@@ -60,7 +60,7 @@ def cross_validate(
         summary = {"data": data_kind(scans), "options": options.record(base)} | summarise(rows)
         dice = {row["case"]: row.get("dice_network", 0.0) for row in rows}
         summary["suspect_labels"] = name_suspect_labels(dice)
-        worst = sorted(rows, key=lambda row: row.get("dice_forest", 0))[:5]
+        worst = sorted(rows, key=lambda row: row.get("dice_forest", 0))
         plots = crossval_plots(rows, summary)
         page = render("crossval.html", title="Cross-validation", s=summary, plots=plots, worst=worst)
         columns = dict.fromkeys(name for row in rows for name in row if name not in _INNER_COLUMNS)

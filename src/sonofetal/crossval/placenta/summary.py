@@ -46,6 +46,8 @@ def summarise(rows: Sequence[Row]) -> Row:
             s: correlation(*([pair[n][f"{s}_ml"] for pair in pairs] for n in (0, 1))) for s in STAGES
         },
     }
+    if names := [key.removesuffix("_dice") for key in rows[0] if key.endswith("_dice")]:
+        summary["structures"] = {name: _spread([row[f"{name}_dice"] for row in rows]) for name in names}
     if len(found) > 1:
         ours, theirs = ([row[name] for row in found] for name in ("forest_ml", "true_ml"))
         summary["volume_ml"] = limits_of_agreement(ours, theirs) | {"r": correlation(ours, theirs)}

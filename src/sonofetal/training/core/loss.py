@@ -23,6 +23,16 @@ def total_loss(outputs: tuple[Tensor, ...], batch: dict[str, Tensor]) -> Tensor:
     return loss
 
 
+def structures_loss(outputs: tuple[Tensor, ...], batch: dict[str, Tensor]) -> Tensor:
+    """For several maps in blocks, which vie with each other and with a background whose logit is 0."""
+    logits, shares = (array[:, ::3].transpose(1, 2).flatten(2) for array in (outputs[0], batch["shares"]))
+    log_all = torch.cat([torch.zeros_like(logits[:, :1]), logits], dim=1).log_softmax(1)
+    wanted = torch.cat([(1 - shares.sum(1, keepdim=True)).clamp(min=0), shares], dim=1)
+    probability, truth = log_all[:, 1:].exp(), shares.sum(2)
+    dice = 2 * (probability * shares).sum(2) / (probability.sum(2) + truth + 1)
+    return 3 * (((1 - dice) * (truth > 0)).mean() - 2 * (wanted * log_all).sum(1).mean())
+
+
 def _mask_loss(logits: Tensor, mask: Tensor) -> Tensor:
     probability, truth = logits.sigmoid(), mask.sum(1)
     dice = 2 * (probability * mask).sum(1) / (probability.sum(1) + truth + 1)

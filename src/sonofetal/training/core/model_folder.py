@@ -25,7 +25,7 @@ from sonofetal.training.core.quantise import quantised
 
 _WORK_FOLDER = "training-in-progress"
 _JOB_FILE = "job.json"
-_MODEL_FILES = (DESCRIPTION_FILE, "*.onnx", "forest.npz", "atlases")
+_MODEL_FILES = (DESCRIPTION_FILE, "*.onnx", "forest*.npz", "atlases")
 
 
 @contextmanager
@@ -74,6 +74,23 @@ def start_network(name: str, design: Design, base: Model | None, seed: int) -> N
     network = build(base.designs[name] if base else design, seed)
     if base:
         export.load_weights(network, base.weights[name])
+    return network
+
+
+def with_maps(known: Net, known_maps: Sequence[str], design: Design, maps: Sequence[str]) -> Net:
+    """A U-Net with the weights of another, whose maps are matched by name. A new one starts nearly empty."""
+    network = build(design, 0)
+    weights = known.state_dict()
+    for name, tensor in network.state_dict().items():
+        if not name.startswith("mask."):
+            tensor.copy_(weights[name])
+            continue
+        rows = tensor.unflatten(0, (len(maps), -1))
+        for number, key in enumerate(maps):
+            if key in known_maps:
+                rows[number] = weights[name].unflatten(0, (len(known_maps), -1))[known_maps.index(key)]
+            else:
+                rows[number] = -3.0 if name == "mask.bias" else 0.0
     return network
 
 

@@ -7,6 +7,7 @@ import numpy as np
 from sonofetal.geometry import Grid, transforms
 from sonofetal.geometry.prepare import normalise
 from sonofetal.geometry.resample import resample
+from sonofetal.models.blocks import to_blocks
 from sonofetal.models.description import Design
 from sonofetal.placenta.networks import SLICE_ANGLES_DEG, slice_stack
 from sonofetal.placenta.working import WHITE
@@ -25,6 +26,8 @@ def make_batch(
         for one in chosen
     ]
     views, masks = zip(*pairs, strict=True)
+    if design.maps > 1:
+        return {"view": np.array(views, np.float32), "shares": np.array(masks, np.float32)}
     return {"view": np.array(views, np.float32), "mask": np.array(masks, np.float32)}
 
 
@@ -42,14 +45,16 @@ def _patch(
         upended = np.diag([1, 1, -1 if rng.random() < 0.2 else 1])
         linear = transforms.rotation((0, 0, rng.uniform(0, 2 * np.pi))) @ upended @ linear
     room = np.maximum(image.grid.extent_mm - patch_mm, 0) / 2
-    centre = example.share.grid.centre_mm if rng.random() < 0.75 else rng.uniform(-room, room)
+    centre = example.centre_mm if rng.random() < 0.75 else rng.uniform(-room, room)
     centre = np.clip(centre, -room, room) + rng.normal(0, 0.05, 3) * patch_mm
     grid = Grid.centred(design.shape, design.voxel).moved(transforms.affine(linear, centre))
     size_voxels = min(design.shape) / 2.5
     grey = vary_tone(resample(image, grid).array / WHITE, size_voxels, rng)
     grey = add_speckle(grey, size_voxels, rng) if has_cone else grey
     view = normalise(grey, _sample(example) if rng.random() < 0.5 else None)
-    return view * np.exp(rng.normal(0, 0.1)), resample(example.share, grid).array
+    shares = [resample(share, grid).array for share in example.shares]
+    target = shares[0] if len(shares) == 1 else np.stack([to_blocks(share) for share in shares], axis=1)
+    return view * np.exp(rng.normal(0, 0.1)), target
 
 
 def _slice(example: Example, design: Design, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
@@ -61,7 +66,7 @@ def _slice(example: Example, design: Design, rng: np.random.Generator) -> tuple[
     middle = ((side - 1) / 2 + shift[0], rng.integers(side), (side - 1) / 2 + shift[1])
     grid = Grid.centred((side, 1, side), 1).moved(stack.affine @ transforms.affine(linear, middle))
     grey = resample(example.working.image, grid).array[:, 0] / WHITE
-    return normalise(grey, _sample(example)), resample(example.share, grid).array[:, 0]
+    return normalise(grey, _sample(example)), resample(example.shares[0], grid).array[:, 0]
 
 
 def _sample(example: Example) -> np.ndarray:

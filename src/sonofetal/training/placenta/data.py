@@ -8,13 +8,16 @@ import numpy as np
 
 from sonofetal.datasets.label_check import check_all, check_label
 from sonofetal.datasets.scan_ref import ScanRef
-from sonofetal.errors import UsageError
+from sonofetal.errors import ScanError, UsageError
 from sonofetal.fusion.atlas import Atlas
 from sonofetal.geometry import Volume
 from sonofetal.geometry.prepare import prepare
+from sonofetal.io.labels import merged_on
 from sonofetal.io.loadsave import naming
+from sonofetal.labels import LabelMap, choose, has, standard_name
 from sonofetal.models.description import Design
-from sonofetal.placenta.settings import Preset, Settings
+from sonofetal.placenta.settings import Preset, Settings, main_of
+from sonofetal.placenta.stages import by_structure
 from sonofetal.placenta.working import Working, beam_turn, to_working
 from sonofetal.progress import Progress
 
@@ -30,18 +33,29 @@ _PAPER_WIDTHS = (16, 32, 64, 284)
 class Example:
     scan: ScanRef
     working: Working
-    share: Volume
-    """Of each voxel that the structure fills, in its own box of the working grid."""
+    shares: tuple[Volume, ...]
+    """Of each voxel that each structure fills, in that structure's own box of the working grid."""
 
     @cached_property
     def atlas(self) -> Atlas:
+        """With the structures numbered from 1."""
         image = self.working.image
         labels = np.zeros(image.grid.shape, np.uint8)
-        corner = image.grid.to_index(self.share.grid.to_world([0, 0, 0])).round().astype(int)
-        labels[tuple(slice(a, a + n) for a, n in zip(corner, self.share.grid.shape, strict=True))] = (
-            self.share.array > 0.5
-        )
+        for value, share in enumerate(self.shares, 1):
+            corner = image.grid.to_index(share.grid.to_world([0, 0, 0])).round().astype(int)
+            box = tuple(slice(a, a + n) for a, n in zip(corner, share.grid.shape, strict=True))
+            labels[box][share.array > 0.5] = value
         return Atlas(self.scan.case, image, Volume(labels, image.grid))
+
+    @cached_property
+    def atlases(self) -> list[Atlas]:
+        return by_structure(self.atlas, len(self.shares))
+
+    @property
+    def centre_mm(self) -> np.ndarray:
+        """Of the box around all the structures."""
+        corners = np.concatenate([share.grid.corners_mm for share in self.shares])
+        return (corners.min(axis=0) + corners.max(axis=0)) / 2
 
 
 @dataclass(frozen=True)
@@ -53,6 +67,7 @@ class Survey:
     field_mm: np.ndarray
     voxel_mm: float
     has_cone: bool
+    segments: tuple[str, ...] = ("placenta",)
 
     def settings(self, preset: Preset) -> Settings:
         voxel_mm = max(0.75 * self._network_voxel_mm, self.voxel_mm)
@@ -61,6 +76,7 @@ class Survey:
             voxel_mm=voxel_mm,
             cube=self._side if preset == "paper" else None,
             has_cone=self.has_cone,
+            segments=self.segments,
         )
 
     def design(self, network: str) -> Design:
@@ -75,12 +91,12 @@ class Survey:
         voxel_mm = self._network_voxel_mm
         sides = np.minimum(self.field_mm / voxel_mm, np.maximum(1.25 * self.structure_mm / voxel_mm, 64))
         shape = tuple(np.clip(np.round(sides / 16) * 16, 32, 96).astype(int).tolist())
-        return Design(shape=shape, voxel=voxel_mm, widths=(16, 48, 96, 128))
+        return Design(shape=shape, voxel=voxel_mm, widths=(16, 48, 96, 128), maps=len(self.segments))
 
     @property
     def _network_voxel_mm(self) -> float:
         wanted = np.cbrt(1000 * self.structure_ml / _STRUCTURE_VOXELS)
-        return round(float(max(wanted, self.voxel_mm / 2, self.field_mm.max() / 192)), 4)
+        return round(float(max(wanted, 0.6 * self.voxel_mm, self.field_mm.max() / 192)), 4)
 
     @property
     def _side(self) -> int:
@@ -88,20 +104,44 @@ class Survey:
         return int(min(_PAPER_SIDE, 8 * np.ceil(self.field_mm.max() / self.voxel_mm / 8)))
 
 
-def load_pair(scan: ScanRef, segment: str | None) -> tuple[Volume, Volume]:
+def load_pair(scan: ScanRef, segments: Sequence[str]) -> tuple[Volume, LabelMap]:
+    """The scan, and the chosen structures numbered from 1. With no choice, that is the placenta."""
     image = scan.load()
-    return image, scan.load_mask(image.grid, segment, "placenta")
+    if len(segments) < 2:
+        mask = scan.load_mask(image.grid, segments[0] if segments else None, "placenta")
+        return image, LabelMap.of_mask(mask, "placenta")
+    file = scan.read_label(image.grid, scan.structures)
+    labels = Volume.zeros(image.grid, np.uint8)
+    names = {}
+    with naming(scan.structures):
+        for value, wanted in enumerate(segments, 1):
+            chosen = choose(file.segments, wanted) if has(file.segments, wanted) else []
+            inside = merged_on(image.grid, file, chosen, wanted).volume.array > 0
+            if not inside.any():
+                raise ScanError(
+                    f"it has no '{wanted}'. Every label needs each: draw it, or leave the scan out."
+                )
+            if labels.array[inside].any():
+                raise ScanError(
+                    f"its '{wanted}' overlaps an earlier `segment=`. Part them, or name each once."
+                )
+            labels.array[inside] = value
+            names[value] = standard_name(chosen[0]) if chosen[0].is_named else f"label {value}"
+    return image, LabelMap.of_names(labels, names)
 
 
-def survey(scans: Sequence[ScanRef], segment: str | None, least_women: int, progress: Progress) -> Survey:
+def survey(scans: Sequence[ScanRef], segments: Sequence[str], least_women: int, progress: Progress) -> Survey:
     """Check every label against its scan, and measure the dataset."""
     if (women := len({scan.woman for scan in scans})) < least_women:
         raise UsageError(
             f"too few scans: this needs labelled scans of at least {least_women} women, and got {women}."
         )
+    names: dict[tuple[str, ...], ScanRef] = {}
 
     def measure(scan: ScanRef) -> list[float]:
-        image, mask = load_pair(scan, segment)
+        image, labels = load_pair(scan, segments)
+        names.setdefault(tuple(labels.names.values()), scan)
+        mask = labels.mask()
         with naming(scan.path):
             content = prepare(image)
         with naming(scan.label):
@@ -111,17 +151,29 @@ def survey(scans: Sequence[ScanRef], segment: str | None, least_women: int, prog
             (box if turn is None else box.turned(turn)).grid.extent_mm
             for box in (content, mask.cropped(mask.occupied_box()).reoriented())
         )
-        return [mask.occupied_ml(), image.grid.spacing_mm.min(), turn is not None, *structure, *field]
+        structure_ml = list(labels.volumes_ml().values())[main_of(tuple(labels.names.values()))]
+        return [structure_ml, image.grid.spacing_mm.min(), turn is not None, *structure, *field]
 
     median = np.median(check_all(scans, measure, progress), axis=0)
-    return Survey(float(median[0]), median[3:6], median[6:], float(median[1]), bool(median[2] > 0.5))
+    if len(names) > 1:
+        found = "; ".join(f"{', '.join(own)} in {scan.structures.name}" for own, scan in names.items())
+        raise UsageError(
+            f"`segment=` means other structures in different labels: {found}. Choose them by name."
+        )
+    has_cone = bool(median[2] > 0.5)
+    return Survey(float(median[0]), median[3:6], median[6:], float(median[1]), has_cone, next(iter(names)))
 
 
-def load_example(scan: ScanRef, segment: str | None, settings: Settings) -> Example:
-    image, mask = load_pair(scan, segment)
+def load_example(scan: ScanRef, segments: Sequence[str], settings: Settings) -> Example:
+    image, labels = load_pair(scan, segments)
     working = to_working(image, settings)
-    share = working.take(mask)
-    if (share.array > 0.5).sum() < 30:
-        raise UsageError(f"{scan.label}: the label is tiny beside the others. Check it and its voxel size.")
-    share = share.cropped(share.occupied_box(2))
-    return Example(scan, working, Volume(share.array.copy(), share.grid))
+    shares = []
+    for segment in labels.segments:
+        share = working.take(labels.mask([segment]))
+        if (share.array > 0.5).sum() < 30:
+            raise UsageError(
+                f"{scan.label}: the label is tiny beside the others. Check it and its voxel size."
+            )
+        share = share.cropped(share.occupied_box(2))
+        shares.append(Volume(share.array.copy(), share.grid))
+    return Example(scan, working, tuple(shares))

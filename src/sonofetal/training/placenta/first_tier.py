@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from sonofetal.datasets.scan_ref import ScanRef
-from sonofetal.errors import ScanError, UsageError
-from sonofetal.fusion.atlas import Atlas
+from sonofetal.errors import UsageError
 from sonofetal.geometry.masks import softness
 from sonofetal.metrics.overlap import overlap
 from sonofetal.models.description import Design
@@ -21,14 +20,15 @@ from sonofetal.placenta.settings import Preset, Settings
 from sonofetal.placenta.stages import run_stages
 from sonofetal.progress import Progress
 from sonofetal.training.core import export, loop
-from sonofetal.training.core.loss import total_loss
-from sonofetal.training.core.model_folder import start_network
+from sonofetal.training.core.loss import structures_loss, total_loss
+from sonofetal.training.core.model_folder import start_network, with_maps
 from sonofetal.training.core.network import Net
 from sonofetal.training.placenta.batches import make_batch
 from sonofetal.training.placenta.data import NETWORKS, Example, survey
 from sonofetal.training.placenta.second_tier import HeldOut
 
 VOLUME_STEPS = 3000
+MOST_STRUCTURES = 8
 _PAPER_EPOCHS = 35
 _LEARNING_RATES = {"volume": 3e-3, "slices": 2e-3}
 _FINE_TUNING = 0.4
@@ -43,7 +43,7 @@ class Options:
     minutes: float | None = None
     steps: int | None = None
     seed: int = 0
-    segment: str | None = None
+    segment: str | Sequence[str] | None = None
 
     def __post_init__(self) -> None:
         loop.check_minutes(self.minutes)
@@ -54,8 +54,26 @@ class Options:
         if self.steps is not None and (self.steps < 1 or self.minutes):
             raise UsageError("give either `minutes=` or a positive number of `steps=`")
 
+        if len(self.segments) > 1 and (self.preset == "paper" or set(self.networks) - {"volume"}):
+            raise UsageError(
+                "the paper's networks learn one structure. Give one `segment=`, or the default preset."
+            )
+        if len(self.segments) > MOST_STRUCTURES:
+            raise UsageError(f"give `segment=` at most {MOST_STRUCTURES} times")
+
+    @property
+    def segments(self) -> tuple[str, ...]:
+        if self.segment is None:
+            return ()
+        return tuple(map(str, [self.segment] if isinstance(self.segment, str | int) else self.segment))
+
     def record(self, base: Model | None) -> dict[str, object]:
-        return vars(self) | {"networks": list(self.networks), "from": base.sha256 if base else None}
+        segment = list(self.segments) if len(self.segments) > 1 else next(iter(self.segments), None)
+        return vars(self) | {
+            "networks": list(self.networks),
+            "segment": segment,
+            "from": base.sha256 if base else None,
+        }
 
 
 def plan(
@@ -66,11 +84,27 @@ def plan(
         raise UsageError(
             "`start_from=` keeps that model's preset and networks. Leave out `preset=` and `networks=`."
         )
-    found = survey(scans, options.segment, least_women, progress)
+    found = survey(scans, options.segments, least_women, progress)
     if base:
-        return parts_of(base).settings.model_copy(update={"has_cone": found.has_cone}), base.designs
+        maps = len(found.segments)
+        if maps > 1 and any(design.kind != "volume" for design in base.designs.values()):
+            raise UsageError(f"{base.folder}: its networks learn one structure. Give one `segment=`.")
+        settings = parts_of(base).settings.model_copy(
+            update={"has_cone": found.has_cone, "segments": found.segments}
+        )
+        return settings, {
+            name: design.model_copy(update={"maps": maps}) for name, design in base.designs.items()
+        }
     names = options.networks or (("slices",) if options.preset == "paper" else ("volume",))
     return found.settings(options.preset), {name: found.design(name) for name in names}
+
+
+def _first_network(name: str, design: Design, settings: Settings, base: Model | None, seed: int) -> Net:
+    """A structure that is being fine-tuned starts from the output of its name."""
+    network = start_network(name, design, base, seed)
+    if base is None or parts_of(base).settings.segments == settings.segments:
+        return network
+    return with_maps(network, parts_of(base).settings.segments, design, settings.segments)
 
 
 class FirstTier:
@@ -79,7 +113,7 @@ class FirstTier:
     ) -> None:
         self.settings, self.options, self._rate = settings, options, _FINE_TUNING if base else 1.0
         self.networks: dict[str, tuple[Net, loop.State]] = {
-            name: (start_network(name, design, base, options.seed), loop.State())
+            name: (_first_network(name, design, settings, base, options.seed), loop.State())
             for name, design in designs.items()
         }
         self._exported: Runner | None = None
@@ -106,7 +140,7 @@ class FirstTier:
             state = loop.fit(
                 network,
                 batches,
-                total_loss,
+                total_loss if design.maps == 1 else structures_loss,
                 schedule,
                 stem.with_name(checkpoint),
                 partial(progress, f"{stem.name}: {name}"),
@@ -124,11 +158,9 @@ class FirstTier:
         """Each target is left out of its own atlases, with every other scan of that woman."""
         results = []
         for target in targets:
-            atlases = choose_atlases([other for other in pool if other.scan.woman != target.scan.woman], most)
-            try:
-                stages = run_stages(target.working.image, self._runner(), atlases, self.settings)
-            except ScanError:
-                stages = None
+            chosen = choose_atlases([other for other in pool if other.scan.woman != target.scan.woman], most)
+            atlases = list(zip(*(example.atlases for example in chosen), strict=True))
+            stages = run_stages(target.working.image, self._runner(), atlases, self.settings)
             results.append(HeldOut(target, stages))
             progress("held-out scans", len(results) / len(targets), "")
         return results
@@ -138,8 +170,10 @@ class FirstTier:
         scores = {}
         for example in examples:
             maps = predict(self._runner(), example.working.image, self.settings.has_cone)
-            found = np.mean(list(maps.values()), axis=0) > 0.5
-            scores[example.scan.case] = overlap(found, example.atlas.labels.array)["dice"]
+            found = np.mean(list(maps.values()), axis=0)[self.settings.main] > 0.5
+            scores[example.scan.case] = overlap(found, example.atlases[self.settings.main].labels.array)[
+                "dice"
+            ]
             progress("comparing labels", len(scores) / len(examples), "")
         return scores
 
@@ -153,25 +187,25 @@ class FirstTier:
         return self._exported
 
 
-def choose_atlases(examples: Sequence[Example], most: int) -> list[Atlas]:
+def choose_atlases(examples: Sequence[Example], most: int) -> list[Example]:
     """One scan a woman; if that is too many, a spread from the smallest structure to the largest."""
     firsts = list({example.scan.woman: example for example in reversed(examples)}.values())
-    firsts.sort(key=lambda example: float(example.share.array.sum()) * example.share.grid.voxel_ml)
+    firsts.sort(key=lambda example: float(example.shares[0].array.sum()) * example.shares[0].grid.voxel_ml)
     count = min(most, len(firsts))
-    return [firsts[int(place)].atlas for place in (np.arange(count) + 0.5) * len(firsts) / count]
+    return [firsts[int(place)] for place in (np.arange(count) + 0.5) * len(firsts) / count]
 
 
 def seen_ranges(
-    examples: Sequence[Example], held_out: Sequence[HeldOut] = ()
+    examples: Sequence[Example], main: int, held_out: Sequence[HeldOut] = ()
 ) -> dict[str, tuple[float, float]]:
     """What `Settings.seen` records. Likeness to the atlases is known only for scans that were held out."""
-    traits = [checks.traits(example.atlas.image, example.atlas.labels) for example in examples]
+    traits = [checks.traits(example.atlas.image, example.atlases[main].labels) for example in examples]
     values = {name: [one[name] for one in traits] for name in traits[0]}
-    values["similarity"] = [scan.stages.similarity for scan in held_out if scan.stages]
+    values["similarity"] = [stages.similarity for scan in held_out if (stages := scan.stages[main])]
     return {name: (round(min(seen), 4), round(max(seen), 4)) for name, seen in values.items() if seen}
 
 
-def usual_softness(held_out: Sequence[HeldOut]) -> float:
+def usual_softness(held_out: Sequence[HeldOut], main: int) -> float:
     """What `Settings.softness` records. It needs no label."""
-    values = [softness(scan.stages.network) for scan in held_out if scan.stages]
+    values = [softness(stages.network) for scan in held_out if (stages := scan.stages[main])]
     return round(float(np.median(values or 0.0)), 4)

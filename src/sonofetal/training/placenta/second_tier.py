@@ -20,27 +20,33 @@ _ENOUGH_WOMEN = 8
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
-    """`stages` is None if the networks found nothing in the scan."""
+    """`stages` are by structure, and None for one that the networks did not find."""
 
     example: Example
-    stages: Stages | None
+    stages: Sequence[Stages | None]
 
 
-def fit_forest(scans: Sequence[HeldOut], preset: Preset, seed: int) -> Forest:
+def fit_forests(scans: Sequence[HeldOut], preset: Preset, seed: int) -> list[Forest]:
+    """One for each structure."""
+    count = len(scans[0].stages) if scans else 1
+    return [_fit_forest(scans, number, preset, seed) for number in range(count)]
+
+
+def _fit_forest(scans: Sequence[HeldOut], number: int, preset: Preset, seed: int) -> Forest:
     rng, rows, targets = np.random.default_rng(seed), [], []
     for scan in scans:
-        if scan.stages:
-            asked, values = features(scan.stages.maps)
+        if stages := scan.stages[number]:
+            asked, values = features(stages.maps)
             picked = rng.permutation(len(values))[:_VOXELS_A_SCAN]
             rows.append(values[picked])
-            targets.append(scan.example.atlas.labels.array[asked][picked])
+            targets.append(scan.example.atlases[number].labels.array[asked][picked])
     if not rows or len(np.unique(np.concatenate(targets))) < 2:
         raise UsageError(
-            "the network found nothing in the scans held out for the forest. Train longer, into a new folder."
+            "the network did not find every structure in the held-out scans. Train longer, into a new folder."
         )
     learner = RandomForestClassifier(TREES, max_depth=DEPTH, min_samples_leaf=20, random_state=seed)
     forest = as_arrays(learner.fit(np.concatenate(rows), np.concatenate(targets)))
-    women = len({scan.example.scan.woman for scan in scans if scan.stages})
+    women = len({scan.example.scan.woman for scan in scans if scan.stages[number]})
     return forest if preset == "paper" else replace(forest, fusion_share=max(1 - women / _ENOUGH_WOMEN, 0))
 
 
@@ -58,13 +64,13 @@ def as_arrays(learner: RandomForestClassifier) -> Forest:
 
 def inner_forests(
     scans: Sequence[HeldOut], preset: Preset, seed: int
-) -> Iterator[tuple[HeldOut, Forest | None]]:
-    """The paper's inner 4-fold scheme: each scan with a forest that was fitted on the other women's scans."""
+) -> Iterator[tuple[HeldOut, list[Forest]]]:
+    """The paper's inner 4-fold scheme: each scan with the forests of the other women's scans, if any fit."""
     folds = split_by_woman([scan.example.scan.woman for scan in scans], 4, seed)
     for fold in np.unique(folds):
         others, own = hold_out(scans, folds, fold)
         try:
-            forest = fit_forest(others, preset, seed)
+            forests = fit_forests(others, preset, seed)
         except UsageError:
-            forest = None
-        yield from ((scan, forest) for scan in own)
+            forests = []
+        yield from ((scan, forests) for scan in own)

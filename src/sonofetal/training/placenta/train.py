@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
+import numpy as np
+
 from sonofetal.datasets.label_check import name_suspect_labels
 from sonofetal.datasets.labelled import identified
 from sonofetal.datasets.scan_ref import ScanRef
@@ -11,10 +13,12 @@ from sonofetal.datasets.splits import hold_out, split_by_woman
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.geometry.filters import one_thread
 from sonofetal.io.loadsave import save
+from sonofetal.labels import Segment
 from sonofetal.metrics.overlap import overlap
 from sonofetal.models.runtime import Model
-from sonofetal.placenta.model import FOREST_FILE, IMAGE_FILE, LABEL_FILE
-from sonofetal.placenta.settings import Preset
+from sonofetal.placenta.forest import Forest
+from sonofetal.placenta.model import IMAGE_FILE, LABEL_FILE, forest_files
+from sonofetal.placenta.settings import Settings
 from sonofetal.progress import Progress
 from sonofetal.training.core.history import fair_tests, training_history
 from sonofetal.training.core.model_folder import in_progress, write_model
@@ -27,7 +31,7 @@ from sonofetal.training.placenta.first_tier import (
     seen_ranges,
     usual_softness,
 )
-from sonofetal.training.placenta.second_tier import HeldOut, fit_forest, inner_forests
+from sonofetal.training.placenta.second_tier import HeldOut, fit_forests, inner_forests
 
 MIN_WOMEN = 4
 _FIRST_PHASE = 0.7
@@ -53,25 +57,30 @@ def train_all_stages(
         tests = fair_tests(scans, base)
         with one_thread():
             settings, designs = plan(scans, options, base, MIN_WOMEN, progress)
-            examples = [load_example(scan, options.segment, settings) for scan in scans]
+            examples = [load_example(scan, options.segments, settings) for scan in scans]
             known, apart = hold_out(
                 examples, split_by_woman([scan.woman for scan in scans], 4, options.seed), 0
             )
             tier = FirstTier(settings, designs, options, base)
             tier.train(known, work / "first", _FIRST_PHASE, progress)
             held_out = tier.predict(apart, examples, atlases, progress)
-            fit_forest(held_out, settings.preset, options.seed).save(folder / FOREST_FILE)
+            files = forest_files(settings)
+            for name, forest in zip(files, fit_forests(held_out, settings.preset, options.seed), strict=True):
+                forest.save(folder / name)
             dice = tier.dice(examples, progress)
             tier.train(examples, work / "all", 1 - _FIRST_PHASE, progress)
-        files = [FOREST_FILE]
-        for number, atlas in enumerate(choose_atlases(examples, atlases)):
+        for number, example in enumerate(choose_atlases(examples, atlases)):
+            atlas = example.atlas
             for name, volume in ((IMAGE_FILE, atlas.image), (LABEL_FILE, atlas.labels)):
                 files.append(name.format(number))
                 save(volume, folder / files[-1])
         name_suspect_labels(dice)
         history = training_history(base, scans, options.seed)
-        scores = _scores(held_out, tests, settings.preset, options.seed)
-        usual = {"seen": seen_ranges(examples, held_out), "softness": usual_softness(held_out)}
+        scores = _scores(held_out, tests, settings, options.seed)
+        usual = {
+            "seen": seen_ranges(examples, settings.main, held_out),
+            "softness": usual_softness(held_out, settings.main),
+        }
         return write_model(
             folder,
             "placenta",
@@ -83,20 +92,34 @@ def train_all_stages(
         )
 
 
-def _scores(held_out: list[HeldOut], tests: set[str], preset: Preset, seed: int) -> dict[str, float]:
-    """Mean Dice on the working grid, of the cases in `tests`. Finding nothing counts as 0."""
-    count = sum(scan.example.scan.case in tests for scan in held_out)
-    if not count:
+def _scores(held_out: list[HeldOut], tests: set[str], settings: Settings, seed: int) -> dict[str, float]:
+    """Mean Dice on the working grid, of the cases in `tests`. Finding nothing counts as 0.
+
+    The main structure has each stage's, and each of several structures its last stage's.
+    """
+    tested = [
+        pair for pair in inner_forests(held_out, settings.preset, seed) if pair[0].example.scan.case in tests
+    ]
+    if not tested:
         return {"scans": 0}
-    totals = {"dice_network": 0.0, "dice_fusion": 0.0, "dice_forest": 0.0}
-    for scan, forest in inner_forests(held_out, preset, seed):
-        if scan.stages and scan.example.scan.case in tests:
-            maps = [scan.stages.network.array, scan.stages.fusion]
-            if forest:
-                with suppress(ScanError):
-                    maps.append(scan.stages.combined(forest).array)
-            for name, found in zip(totals, maps, strict=False):
-                totals[name] += overlap(found > 0.5, scan.example.atlas.labels.array)["dice"]
+    stages: tuple[str, ...] = ("network", "fusion", "forest")
     if len({scan.example.scan.woman for scan in held_out}) < 2:
-        del totals["dice_forest"]
-    return {"scans": count} | {name: round(total / count, 4) for name, total in totals.items()}
+        stages = stages[:2]
+    scores: dict[str, float] = {"scans": len(tested)}
+    for number, name in enumerate(settings.segments):
+        means = np.mean([_dice_by_stage(scan, forests, number) for scan, forests in tested], axis=0).round(4)
+        if number == settings.main:
+            scores |= {f"dice_{stage}": float(dice) for stage, dice in zip(stages, means, strict=False)}
+        if len(settings.segments) > 1:
+            scores[f"{Segment(name, 0).column}_dice"] = float(means[len(stages) - 1])
+    return scores
+
+
+def _dice_by_stage(scan: HeldOut, forests: list[Forest], number: int) -> list[float]:
+    stages = scan.stages[number]
+    maps = [stages.network.array, stages.fusion] if stages else []
+    if stages and forests:
+        with suppress(ScanError):
+            maps.append(stages.combined(forests[number]).array)
+    truth = scan.example.atlases[number].labels.array
+    return [overlap(found > 0.5, truth)["dice"] for found in maps] + [0.0] * (3 - len(maps))

@@ -12,6 +12,7 @@ from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.geometry.prepare import normalise
 from sonofetal.geometry.resample import resample, resample_labels
 from sonofetal.io.atomic import write_bytes
+from sonofetal.models.blocks import to_blocks
 from sonofetal.models.description import Design
 from sonofetal.training.core.augment import restyle
 from sonofetal.training.core.hiding import hide
@@ -57,8 +58,8 @@ def _sample(example: Path, design: Design, rng: np.random.Generator) -> Batch:
     hidden = np.where(brain, hidden > 0.7, -1)
     return {
         "view": normalise(grey),
-        "labels": structure_view.to_blocks(labels),
-        "hidden": structure_view.to_blocks(hidden),
+        "labels": to_blocks(labels),
+        "hidden": to_blocks(hidden),
         "is_labelled": stored["is_labelled"],
     }
 

@@ -7,8 +7,8 @@ from torch.nn import functional
 from sonofetal.brain.structure_view import NETWORK
 from sonofetal.models.description import Design
 from sonofetal.models.runtime import Model
-from sonofetal.training.core.model_folder import start_network
-from sonofetal.training.core.network import Net, build
+from sonofetal.training.core.model_folder import start_network, with_maps
+from sonofetal.training.core.network import Net
 
 _STRIDE = 3
 """Every third block tells as much as all of them."""
@@ -25,20 +25,11 @@ def design_for(names: tuple[str, ...]) -> Design:
 def first_network(names: tuple[str, ...], base: Model, seed: int) -> Net:
     """From a structure model, whose outputs are matched by name, or from a brain model's refiner."""
     source = NETWORK if NETWORK in base.designs else "refiner"
-    known = start_network(source, base.designs[source], base, seed).state_dict()
-    network = build(design_for(names), seed)
-    maps = [_BACKGROUND, *names, _HIDDEN]
+    known = start_network(source, base.designs[source], base, seed)
     known_maps = [_BACKGROUND, *base.designs[source].tasks, _HIDDEN] if source == NETWORK else []
-    for name, tensor in network.state_dict().items():
-        if not name.startswith("mask."):
-            tensor.copy_(known[name])
-            continue
-        rows = tensor.unflatten(0, (len(maps), -1))
-        for number, key in enumerate(maps):
-            if key in known_maps:
-                rows[number] = known[name].unflatten(0, (len(known_maps), -1))[known_maps.index(key)]
-            else:
-                rows[number] = -3.0 if name == "mask.bias" and number else 0.0
+    network = with_maps(known, known_maps, design_for(names), [_BACKGROUND, *names, _HIDDEN])
+    if not known_maps:
+        network.get_parameter("mask.bias").data[:8] = 0  # Most of a view is background.
     return network
 
 
