@@ -15,6 +15,7 @@ from .commands.fuse import load_atlases as load_atlases
 from .commands.fuse import run_fuse as run_fuse
 from .commands.head import run_head as run_head
 from .commands.inspect import inspect as inspect
+from .commands.label import label as label
 from .commands.measure import measure as measure
 from .commands.placenta import run_placenta as run_placenta
 from .commands.simulate_brain import simulate_brain as simulate_brain
@@ -45,6 +46,8 @@ from .io.segmentation import save_segmentation as save_segmentation
 from .models.runtime import Model as Model
 from .placenta.predict import PlacentaSegmentation as PlacentaSegmentation
 from .placenta.predict import segment_placenta as segment_placenta
+from .placenta.shape import measure_shape as measure_shape
+from .strokes.predict import mask_from_strokes as mask_from_strokes
 from .study.result import Result as Result
 
 __version__: str

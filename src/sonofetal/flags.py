@@ -19,6 +19,10 @@ class Flag:
         return cls(code, reason, needs_review=True)
 
 
+def not_seen(name: str) -> Flag:
+    return Flag(f"{name}_not_seen")
+
+
 def without(flags: Iterable[Flag], *codes: str) -> tuple[Flag, ...]:
     return tuple(flag for flag in flags if flag.code not in codes)
 

@@ -150,7 +150,7 @@ def structure_of(segment: Segment) -> str | None:
 
 def standard_name(segment: Segment) -> str:
     """Our own name for its structure, or else its name as that is compared."""
-    return structure_of(segment) or segment.key
+    return structure_of(segment) or (f"label {segment.key}" if segment.key.isdecimal() else segment.key)
 
 
 def on_common_values(maps: Mapping[str, LabelMap]) -> dict[str, LabelMap]:

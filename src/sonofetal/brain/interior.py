@@ -9,10 +9,9 @@ from sonofetal import anatomy
 from sonofetal.anatomy import STRUCTURE_NAMES, Structure
 from sonofetal.brain.pose import Pose
 from sonofetal.brain.structures import Sighting
-from sonofetal.flags import Flag, Flagged
+from sonofetal.flags import Flag, Flagged, not_seen
 from sonofetal.geometry import Grid, Volume
 from sonofetal.geometry.resample import resample_labels
-from sonofetal.head.lengths import not_seen
 from sonofetal.labels import LabelMap, Segment
 from sonofetal.landmarks import find_landmarks
 

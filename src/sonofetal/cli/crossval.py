@@ -6,6 +6,7 @@ from sonofetal.cli.console import announce_compiling, progress_bars, say, show_s
 from sonofetal.cli.options import (
     BrainMethod,
     Dataset,
+    Datasets,
     Output,
     reads_scans,
     reads_sheets,
@@ -56,7 +57,7 @@ def brain(
 @reads_scans
 @trains_placenta
 def placenta(
-    dataset: Dataset,
+    dataset: Datasets,
     output: Output,
     workers: Annotated[int, typer.Option(min=1, max=4, help="Folds to run side by side.")] = 1,
     **choices: Any,
@@ -72,4 +73,6 @@ def placenta(
         for stage, groups in summary["dice"].items()
     )
     show_table([(f"Dice, {summary['data']} data", *summary["group_sizes"]), *rows])
+    if "structures" in summary:
+        show_table([(name, f"{one['mean']:.3f}") for name, one in summary["structures"].items()])
     say(f"Report: {output / 'report.html'}")

@@ -20,6 +20,12 @@ Dataset = Annotated[
         metavar="DATASET", help="A folder with imagesTr/ and labelsTr/, a manifest, or a results folder."
     ),
 ]
+Datasets = Annotated[
+    list[Path],
+    typer.Argument(
+        metavar="DATASET...", help="Folders with imagesTr/ and labelsTr/, manifests, or results folders."
+    ),
+]
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="DIR", help="The folder to write into.")]
 Workers = Annotated[
     int | None, typer.Option(help="Processes to use. By default, every core if there is work enough.")

@@ -7,6 +7,7 @@ from sonofetal.cli.console import announce_compiling, progress_bars, say, show_t
 from sonofetal.cli.options import (
     BrainMethod,
     Dataset,
+    Datasets,
     Minutes,
     Seed,
     check_choices,
@@ -87,7 +88,7 @@ def structures(
 @reads_scans
 @trains_placenta
 def placenta(
-    dataset: Dataset,
+    dataset: Datasets,
     output: ModelOutput,
     atlases: Annotated[int, typer.Option(help="The most scans to keep in the model as atlases.")] = 40,
     **choices: Any,

@@ -1,5 +1,6 @@
 """Scoring the prediction in a case's folder, structure by structure."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +14,11 @@ from sonofetal.geometry import Volume
 from sonofetal.io.labels import labels_on, merged_on, structure_on
 from sonofetal.io.loadsave import naming, reading_from
 from sonofetal.io.segmentation import Segmentation
-from sonofetal.labels import ALL, LabelMap, choose
+from sonofetal.labels import ALL, LabelMap, Segment, choose, has, standard_name
+from sonofetal.metrics.overlap import overlap
+from sonofetal.placenta.settings import main_of
 from sonofetal.study.findings import stored_prediction
-from sonofetal.study.kinds import BRAIN, STACK_FILE
+from sonofetal.study.kinds import BRAIN, PLACENTA, STACK_FILE
 from sonofetal.study.result import Result
 
 
@@ -25,15 +28,26 @@ def score_result(folder: Path, stored: Result, predicted: Result, scan: ScanRef,
     row = scores.about(stored.case, predicted.status, truth, stored.kind == BRAIN)
     if predicted.status == "refused" or truth.headless:
         return row
-    found = stored_prediction(folder, stored).labels
+    prediction = stored_prediction(folder, stored)
+    found = prediction.labels
     if found is None:
         raise ScanError(f"its predicted mask is gone. Run `sonofetal {stored.command}` on it again.")
     file = scan.read_label(found.volume.grid)
+    pairs = {}
+    if stored.kind == PLACENTA and prediction.structures:
+        with naming(scan.structures):
+            pairs = _structure_pairs(prediction.structures, scan)
     with naming(scan.label):
-        mask, label, agreeing = _compared(found, file, stored, segment)
+        agreeing = None
+        if pair := _chosen_pair(pairs, segment):
+            mask, label = pair
+        else:
+            mask, label, agreeing = _compared(found, file, stored, segment)
         if not label.array.any():
             raise ScanError("the label is empty. Fill it in, or leave the scan out.")
     row |= scores.mask_scores(mask, label, agreeing)
+    for one, (ours, theirs) in pairs.items():
+        row[f"{one.column}{summary.OF_STRUCTURE}"] = overlap(ours.array, theirs.array)["dice"]
     # A label that was converted has lost the mark in its header, but no person draws a model's very voxels.
     if file.is_predicted or (scan.annotation and scan.annotation.is_predicted) or row["dice"] == 1:
         row[summary.NOT_A_TEST] = "label is a model's output"
@@ -44,6 +58,31 @@ def score_result(folder: Path, stored: Result, predicted: Result, scan: ScanRef,
             stack = Stack.read(folder / STACK_FILE)
         row["slices"] = scores.slice_tallies(stack, label, truth)
     return summary.rounded(row)
+
+
+def _structure_pairs(ours: LabelMap, scan: ScanRef) -> dict[Segment, tuple[Volume, Volume]]:
+    """Our mask and the true one, for each of our structures that the label has; the main one first."""
+    grid = ours.volume.grid
+    file = scan.read_label(grid, scan.structures)
+    main = ours.segments[main_of(list(ours.names.values()))]
+    pairs = {}
+    for segment in dict.fromkeys((main, *ours.segments)):
+        theirs = [one for one in file.segments if standard_name(one) == segment.name]
+        if theirs:
+            pairs[segment] = ours.mask([segment]), merged_on(grid, file, theirs, segment.name).volume
+    return pairs
+
+
+def _chosen_pair(
+    pairs: Mapping[Segment, tuple[Volume, Volume]], segment: str | None
+) -> tuple[Volume, Volume] | None:
+    """That which `segment` names, or all together. By default it is the first, if there are several."""
+    if len(pairs) < 2 or (segment and not has(list(pairs), segment)):
+        return None
+    chosen = choose(list(pairs), segment) if segment else list(pairs)[:1]
+    ours, theirs = np.bitwise_or.reduce([[one.array for one in pairs[key]] for key in chosen])
+    grid = pairs[chosen[0]][0].grid
+    return Volume(ours, grid), Volume(theirs, grid)
 
 
 def _compared(

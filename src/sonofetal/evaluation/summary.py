@@ -11,6 +11,8 @@ from sonofetal.metrics.agreement import correlation
 
 NOT_A_TEST = "not_a_test"
 """The column that says why a scan's scores flatter the model."""
+OF_STRUCTURE = "_dice"
+"""The ending of the column of each of several structures."""
 WRONG_DEG = 30.0
 """A pose further than this from the truth is the wrong way round."""
 WRONG_VOLUME = 0.2
@@ -39,7 +41,11 @@ _COLUMNS = (
 
 
 def columns_of(rows: Sequence[Row]) -> list[str]:
-    return [name for name in _COLUMNS if any(name in row for row in rows)]
+    return [name for name in _COLUMNS if any(name in row for row in rows)] + _structure_columns(rows)
+
+
+def _structure_columns(rows: Sequence[Row]) -> list[str]:
+    return list(dict.fromkeys(name for row in rows for name in row if name.endswith(OF_STRUCTURE)))
 
 
 def rounded(row: Row) -> Row:
@@ -76,7 +82,7 @@ def summarise(rows: Sequence[Row]) -> Row:
     summary |= {
         status: sum(row["status"] == status for row in present) for status in ("ok", "review", "refused")
     }
-    for name in MEANS:
+    for name in (*MEANS, *_structure_columns(present)):
         if values := [row[name] for row in present if name in row]:
             summary[name] = float(np.mean(values))
     if volumes := [(row["found_ml"], row["true_ml"]) for row in present if "found_ml" in row]:

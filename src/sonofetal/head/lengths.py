@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from sonofetal.flags import Flag, Flagged
+from sonofetal.flags import Flag, Flagged, not_seen
 
 LENGTHS = ("tcd", "cisterna_magna", "atrium", "cavum")
 LABELS = {"tcd": "TCD", "cisterna_magna": "Cisterna magna", "atrium": "Atrium", "cavum": "Cavum"}
@@ -65,7 +65,3 @@ class Lengths(Flagged):
     def cavum_mm(self) -> float | None:
         """The width of the cavum septi pellucidi, inner to inner."""
         return self.mm("cavum")
-
-
-def not_seen(name: str) -> Flag:
-    return Flag(f"{name}_not_seen")

@@ -13,7 +13,7 @@ import numpy as np
 
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag
-from sonofetal.geometry import transforms
+from sonofetal.geometry import Grid, transforms
 from sonofetal.io.reading import MAX_VOXELS, Reading, ReadOptions, check_3d, check_size, truncated
 
 if TYPE_CHECKING:
@@ -158,8 +158,17 @@ def _native(records: _Records, options: ReadOptions) -> Reading:
     reading.resampled, reading.beam_direction = True, np.array([0.0, 0, 1])
     if _has_power(records, reading.frames):
         sweep, samples = _sweep(records, _POWER, _samples(records, _POWER, options, reading.kind).array)
-        reading.power = sweep.scan_convert(samples, grid)[0]
+        reading.power, reading.power_field = _converted_power(sweep, samples, grid)
     return reading
+
+
+def _converted_power(sweep: "Sweep", samples: np.ndarray, grid: Grid) -> tuple[np.ndarray, np.ndarray]:
+    """With where its own beams reach. Plain interpolation would widen and dim every vessel."""
+    power, field = sweep.scan_convert(samples, grid)
+    share = sweep.scan_convert((samples > 0) * np.uint8(255), grid)[0]
+    has_flow = share > 127
+    power[has_flow] = np.clip(np.rint(power[has_flow] * (255 / share[has_flow])), 1, 255)
+    return power * has_flow, field
 
 
 def _sweep(records: _Records, channel: int, samples: np.ndarray) -> tuple["Sweep", np.ndarray]:

@@ -168,6 +168,7 @@ def to_volume(reading: Reading, options: ReadOptions) -> Volume:
         reason = f"it holds {reading.frames} volumes, and the first was taken; choose with `frame=`"
         reading.flags.append(Flag(code, reason, needs_review=options.frame is None))
     grid = Grid(reading.array.shape, reading.affine, other_affine=reading.other_affine)
+    power_field = None if reading.power_field is None else Volume(reading.power_field, grid)
     return Volume(
         reading.array.astype(reading.array.dtype.newbyteorder("="), copy=False),
         grid,
@@ -175,7 +176,7 @@ def to_volume(reading: Reading, options: ReadOptions) -> Volume:
         tuple(reading.flags),
         None if reading.field_of_view is None else Volume(reading.field_of_view, grid),
         reading.beam_direction,
-        None if reading.power is None else Volume(reading.power, grid),
+        None if reading.power is None else Volume(reading.power, grid, field_of_view=power_field),
     )
 
 

@@ -85,6 +85,7 @@ class Reading:
     """The grid is ours, made from the probe's geometry, so there is no header's voxel size to replace."""
     field_of_view: np.ndarray | None = None
     power: np.ndarray | None = None
+    power_field: np.ndarray | None = None
     beam_direction: np.ndarray | None = None
     other_affine: np.ndarray | None = None
     """As in `Grid`."""

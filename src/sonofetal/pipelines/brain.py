@@ -90,7 +90,7 @@ def measure(scan: Volume, findings: Findings, given: Mapping[str, float]) -> Mea
         flags = (*flags, Flag("no_skull_to_measure"))
     else:
         flags = (*flags, *head.raised_flags, *chart_flags(head.hc_mm, given))
-    return Measured(scan, given, flags, reported, findings.labels, brain, head, lengths, structures)
+    return Measured(scan, given, flags, reported, findings.labels, brain, head, lengths, structures.labels)
 
 
 def _skull_of(brain: BrainAlignment, calipers_mm: np.ndarray | None) -> HeadMeasurement | None:
@@ -112,7 +112,7 @@ def write(measured: Measured, findings: Findings, options: Mapping[str, Any], fo
     moved = brain.scan.moved(brain.scan_to_brain)
     mask = brain.mask.moved(brain.scan_to_brain)
     assert measured.structures is not None
-    structures = measured.structures.labels.volume.moved(brain.scan_to_brain)
+    structures = measured.structures.volume.moved(brain.scan_to_brain)
     field_mm = 2.1 * brain.size_mm
     write_files(folder, draw_planes(moved, mask, BRAIN_PLANES, np.zeros(3), field_mm, structures=structures))
     for name in brain.planes:

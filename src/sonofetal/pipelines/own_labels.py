@@ -10,9 +10,10 @@ from sonofetal.geometry import Volume
 from sonofetal.geometry.prepare import prepare
 from sonofetal.io.labels import labels_on, structure_on
 from sonofetal.io.loadsave import naming
+from sonofetal.labels import LabelMap
 from sonofetal.study.corrections import LABEL_OFF_SCAN
 from sonofetal.study.findings import Findings
-from sonofetal.study.kinds import Kind, Part
+from sonofetal.study.kinds import PLACENTA, Kind, Part
 
 
 def read_annotation(kind: Kind, segment: str | None, ref: ScanRef, scan: Volume) -> Findings:
@@ -33,6 +34,9 @@ def read_annotation(kind: Kind, segment: str | None, ref: ScanRef, scan: Volume)
     corrected: set[Part] = (
         set() if file.is_predicted or (ref.annotation and ref.annotation.is_predicted) else {"mask"}
     )
+    structures = None
+    if kind == PLACENTA and segment is None:
+        structures = _further_structures(ref, scan)
     truth = ref.truth()
     pose = None
     if "pose" in kind.parts and ref.pose and truth.scan_to_brain is not None:
@@ -43,5 +47,17 @@ def read_annotation(kind: Kind, segment: str | None, ref: ScanRef, scan: Volume)
         if not truth.pose_is_predicted:
             corrected.add("pose")
     return Findings(
-        labels, pose, flags=tuple(flags), supplied=frozenset(supplied), corrected=frozenset(corrected)
+        labels,
+        pose,
+        flags=tuple(flags),
+        supplied=frozenset(supplied),
+        corrected=frozenset(corrected),
+        structures=structures,
     )
+
+
+def _further_structures(ref: ScanRef, scan: Volume) -> LabelMap | None:
+    if ref.structures == ref.label:
+        return None
+    with naming(ref.structures):
+        return labels_on(scan.grid, ref.read_label(scan.grid, ref.structures))

@@ -1,13 +1,14 @@
 """The placenta in a 3D scan."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 from sonofetal.datasets.scan_ref import ScanRef
-from sonofetal.flags import without
+from sonofetal.flags import not_seen, without
 from sonofetal.geometry import Volume
 from sonofetal.labels import LabelMap
-from sonofetal.pipelines.labels import PROBABILITY, write
+from sonofetal.pipelines.labels import PROBABILITY, with_shape, write
 from sonofetal.placenta import checks
 from sonofetal.placenta.measure import place_placenta
 from sonofetal.placenta.model import open_placenta_model
@@ -29,25 +30,39 @@ def predict(model: Path, ref: ScanRef, scan: Volume) -> Findings:
             "placenta_high_ml": high_ml,
             "site": found.site,
             "agreement": found.agreement,
+            "doubt": found.doubt,
+            "similarity": found.similarity,
         },
         flags=found.raised_flags,
         files={PROBABILITY: found.probability},
         seen_in_training=opened.has_seen(ref.voxel_digest),
+        structures=found.labels if len(found.labels.segments) > 1 else None,
     )
 
 
 def measure(scan: Volume, findings: Findings, given: Mapping[str, float]) -> Measured:
     assert findings.labels is not None
-    if "mask" not in findings.supplied:
-        return Measured(scan, given, findings.flags, findings.reported, findings.labels)
-    placement = place_placenta(scan, findings.labels.volume)
-    flags = (*without(findings.flags, *checks.MASK_FLAGS), *placement.raised_flags)
-    return Measured(scan, given, flags, {"site": placement.site}, findings.labels)
+    flags = findings.flags
+    reported = findings.reported
+    if "mask" in findings.supplied:
+        placement = place_placenta(scan, findings.labels.volume)
+        flags = (*without(flags, *checks.MASK_FLAGS), *placement.raised_flags)
+        reported = {"site": placement.site}
+    structures = findings.structures
+    if structures:
+        flags = (*flags, *(not_seen(one.column) for one, ml in structures.volumes_ml().items() if not ml))
+    measured = with_shape(Measured(scan, given, flags, reported, findings.labels, structures=structures))
+    if measured.shape and measured.shape.fetal_surface_cm2 is None:
+        return replace(measured, raised_flags=(*measured.raised_flags, not_seen("sides")))
+    return measured
 
 
 PIPELINE = Pipeline(
     PLACENTA,
     measure,
     write,
-    Page("Placenta segmentation", "Slices lie along the scan's own axes, around the middle of the mask."),
+    Page(
+        "Placenta segmentation",
+        "Slices lie along the scan's own axes, around the middle of the mask, which is yellow.",
+    ),
 )

@@ -228,8 +228,7 @@ def _measured_into(
     fields |= {measure.name: measure.value(measured) for measure in measures_of(kind)}
     if kind == LABELS and measured.labels:
         fields |= segment_values(measured.labels)
-    if measured.structures:
-        fields |= structure_values(measured.structures.labels)
+    fields |= structure_values(measured, kind)
     fields |= {name: value for name, value in measured.reported.items() if name not in fields}
     fields |= job.pipeline.write(measured, findings, provenance.options, folder)
     grid = measured.scan.grid
@@ -257,9 +256,9 @@ def _masks_into(
 def _structures_into(
     folder: Path, measured: Measured, findings: Findings, provenance: Provenance
 ) -> Provenance:
-    if measured.structures is None:
+    labels = measured.structures
+    if labels is None:
         return provenance
-    labels = measured.structures.labels
     image, segmentation = (folder / name for name in STRUCTURE_FILES)
     voxels = checksum(labels.volume)
     predicted = None if "structures" in findings.corrected else voxels

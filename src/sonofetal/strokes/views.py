@@ -9,6 +9,7 @@ from typing import Literal
 
 import numpy as np
 
+from sonofetal.errors import ScanError
 from sonofetal.geometry import Grid, filters
 from sonofetal.geometry.grid import Box
 
@@ -34,6 +35,10 @@ class Points:
         order: Literal["C", "F"] = "F" if strokes.flags.f_contiguous else "C"
         flat = strokes.ravel(order)
         drawn = np.flatnonzero(flat != 0)
+        if not np.isin(flat[drawn], (INSIDE, OUTSIDE)).all():
+            raise ScanError(
+                "the strokes have other values than 1 for inside and 2 for outside. Use only those."
+            )
         index = np.stack(np.unravel_index(drawn, strokes.shape, order), axis=1)
         return cls(index[flat[drawn] == INSIDE], index[flat[drawn] == OUTSIDE])
 
@@ -83,21 +88,28 @@ def view(grey: np.ndarray, points: Points, earlier: np.ndarray | None, box: Box)
 
     They are the grey beside that of the inside, each kind of stroke near and far, and the earlier mask.
     """
-    inside, outside = (_marks(index, box, grey.shape) for index in (points.inside, points.outside))
+    inside, outside = (marks(index, box, grey.shape) for index in (points.inside, points.outside))
     known = inside > 0 if earlier is None else (inside > 0) | (earlier > 0.5)
     level = float(grey[known].mean() if known.any() else grey.mean())
     channels = [np.arcsinh(1.5 * (grey - level) / (float(grey.std()) + 1e-6 * abs(level) + 1e-12))]
-    for marks in (inside, outside):
-        channels += [np.tanh(4 * filters.blur(marks, 0.6)), np.tanh(40 * filters.blur(marks, 3))]
+    for drawn in (inside, outside):
+        channels += [np.tanh(4 * filters.blur(drawn, 0.6)), np.tanh(40 * filters.blur(drawn, 3))]
     channels.append(np.zeros_like(grey) if earlier is None else 2 * earlier - 1)
     return np.stack(channels, axis=-1)
 
 
-def _marks(index: np.ndarray, box: Box, shape: Sequence[int]) -> np.ndarray:
+def in_scan(index: np.ndarray, box: Box, shape: Sequence[int]) -> np.ndarray:
+    """The scan's indices of those of a view."""
     low, high = corners(box)
-    marks = np.zeros(shape, np.float32)
-    marks[tuple(((_within(index, box) - low + 0.5) * shape / (high - low + 1)).astype(int).T)] = 1
-    return marks
+    return low + (index + 0.5) * (high - low + 1) / shape - 0.5
+
+
+def marks(index: np.ndarray, box: Box, shape: Sequence[int]) -> np.ndarray:
+    """A view that is 1 where any of the scan's indices lies."""
+    low, high = corners(box)
+    drawn = np.zeros(shape, np.float32)
+    drawn[tuple(((_within(index, box) - low + 0.5) * shape / (high - low + 1)).astype(int).T)] = 1
+    return drawn
 
 
 def _within(index: np.ndarray, box: Box) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The files of a case that may be corrections, each with the part that it is of."""
 
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from sonofetal.study import correction_files
 from sonofetal.study.edits import CORRECTIONS, POSE_ENDINGS, VOLUME_ENDINGS, Edits
 from sonofetal.study.kinds import Kind, Part
 from sonofetal.study.result import CorrectionRecord, Result, ScanRecord
+from sonofetal.study.stroke_corrections import STROKES
 
 POSE_FILE = "pose.json"
 CALIPERS_FILE = "calipers.json"
@@ -23,6 +25,7 @@ _NAMES: dict[Part, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "calipers": (("calipers",), (".json",)),
     "structures": (("labels",), VOLUME_ENDINGS),
     "lengths": (("lengths",), (".json",)),
+    "strokes": ((STROKES,), VOLUME_ENDINGS),
 }
 """The stems and the endings that each part may have in `corrections/`."""
 
@@ -91,7 +94,10 @@ def _as_json(fields: dict[str, object], names: list[str], path: Path) -> bytes:
 def _part_of(path: Path, kind: Kind) -> Part:
     for part in kind.parts:
         stems, endings = _NAMES[part]
-        if stem(path).lower() in stems and path.name.lower().endswith(endings):
+        name = stem(path).lower()
+        if part == "strokes":  # A structure's name may follow.
+            name = re.split("[-_ ]", name)[0]
+        if name in stems and path.name.lower().endswith(endings):
             return part
     usual = {
         "mask": f"{kind.mask_stem}.nii.gz or .seg.nrrd",
@@ -99,6 +105,7 @@ def _part_of(path: Path, kind: Kind) -> Part:
         "calipers": CALIPERS_FILE,
         "structures": "labels.nii.gz or .seg.nrrd",
         "lengths": LENGTHS_FILE,
+        "strokes": "strokes.nii.gz or .seg.nrrd",
     }
     names = ", ".join(usual[part] for part in kind.parts) or "nothing"
     raise CorrectionError(

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from sonofetal.anatomy import STRUCTURE_NAMES, plane_key
-from sonofetal.brain.structures import MAX_STRUCTURES, label_values
+from sonofetal.brain.structures import MAX_STRUCTURES
 from sonofetal.datasets.label_check import check_label
 from sonofetal.datasets.truth import POSE_RULE
 from sonofetal.errors import ScanError
@@ -20,7 +20,7 @@ from sonofetal.io.segmentation import Segmentation
 from sonofetal.labels import LabelMap, choose, standard_name, structure_of
 from sonofetal.metrics.overlap import overlap
 from sonofetal.study.findings import GivenLengths
-from sonofetal.study.kinds import Kind
+from sonofetal.study.kinds import BRAIN, Kind
 from sonofetal.study.result import CorrectionRecord
 
 _LIKE_THE_PREDICTION = 0.8
@@ -58,25 +58,31 @@ def place_mask(
     return labels
 
 
-def place_structures(file: Segmentation, made: CorrectionRecord, scan: Volume) -> LabelMap:
+def place_structures(file: Segmentation, kind: Kind, made: CorrectionRecord, scan: Volume) -> LabelMap:
     """Numbered by name. A structure that the result had, and the file lacks, is kept as an empty one."""
-    if not made.made_on.voxel_digest.startswith(file.scan_mark):
-        raise ScanError("it has the labels of another scan. Correct this scan's own labels.")
-    if not _shares_voxels(file.grid, made.made_on.grid or scan.grid, scan.grid):
-        raise ScanError(_OFF_THE_VOXELS)
-    known = made.segments or STRUCTURE_NAMES
+    check_drawn_on(file, made, scan)
+    known = made.segments or (STRUCTURE_NAMES if kind == BRAIN else {1: str(kind.structure)})
     labels = labels_on(scan.grid, file)
     if not any(segment.is_named for segment in labels.segments):
         labels = LabelMap.of_values(labels.volume, list(labels.names), known)
     for segment in labels.segments:
-        if not segment.is_named or structure_of(segment) == "brain":
+        if not (segment.is_named or segment.key in known.values()) or structure_of(segment) == "brain":
             raise ScanError(f"its '{segment.name}' is no structure's name. Name it, or remove it.")
     keys = {segment: standard_name(segment) for segment in labels.segments}
-    values = label_values(list(dict.fromkeys([*known.values(), *keys.values()])))
+    values = {name: value for value, name in known.items()}
+    for key in keys.values():
+        values.setdefault(key, max(values.values()) + 1)
     if len(values) > MAX_STRUCTURES:
         raise ScanError(f"it has {len(values)} structures. Keep at most {MAX_STRUCTURES}.")
     renumbered = labels.renumbered({segment: values[key] for segment, key in keys.items()})
     return LabelMap.of_names(renumbered.volume, {value: name for name, value in values.items()})
+
+
+def check_drawn_on(file: Segmentation, made: CorrectionRecord, scan: Volume) -> None:
+    if not made.made_on.voxel_digest.startswith(file.scan_mark):
+        raise ScanError("it has the labels of another scan. Correct this scan's own labels.")
+    if not _shares_voxels(file.grid, made.made_on.grid or scan.grid, scan.grid):
+        raise ScanError(_OFF_THE_VOXELS)
 
 
 def _with_known_names(labels: LabelMap, known: Mapping[int, str]) -> LabelMap:

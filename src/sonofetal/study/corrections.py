@@ -1,24 +1,28 @@
 """Laying a user's corrections over a prediction, and working out which files to adopt as corrections."""
 
 import json
+import zlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
+from sonofetal.errors import ScanError
 from sonofetal.flags import Flag, without
 from sonofetal.geometry import Volume
 from sonofetal.io.itk_transform import load_transform
+from sonofetal.io.labels import labels_on
 from sonofetal.io.names import RESULT_FILE
 from sonofetal.io.segmentation import read_segmentation
-from sonofetal.labels import LabelMap, checksum
+from sonofetal.labels import LabelMap, Segment, checksum
 from sonofetal.study import correction_files
 from sonofetal.study.candidates import Candidate, CorrectionError, blaming, find_candidates
 from sonofetal.study.edits import CORRECTIONS, Edits
 from sonofetal.study.findings import Findings, GivenLengths
-from sonofetal.study.kinds import Part
-from sonofetal.study.reconciling import reconciled
+from sonofetal.study.kinds import BRAIN, PLACENTA, STRUCTURE_FILES, Part
+from sonofetal.study.reconciling import reconciled, with_one_mask
 from sonofetal.study.result import CorrectionRecord, Result, ScanRecord
+from sonofetal.study.stroke_corrections import aim, as_file, mended, target_of
 
 UNUSED_FLAG = "correction_unused"
 LABEL_OFF_SCAN = "label_off_scan"
@@ -51,11 +55,17 @@ def lay_over(
     overlay = _Overlay(prediction, scan, now, earlier)
     candidates = list(find_candidates(folder, earlier, now, edits))
     for part in earlier.kind.parts:
-        overlay.take([candidate for candidate in candidates if candidate.part == part])
+        own = [candidate for candidate in candidates if candidate.part == part]
+        if part == "strokes":
+            overlay.follow_strokes(own, folder)
+        else:
+            overlay.take(own)
     if (edits.fields or {}).keys() - set(earlier.kind.editable_fields):
         overlay.adoption.adopted = [name for name in overlay.adoption.adopted if name != RESULT_FILE]
     if "pose" in earlier.kind.parts and overlay.paths:
         return reconciled(overlay.findings, prediction, overlay.paths), overlay.adoption
+    if earlier.kind.structure and overlay.paths:
+        return with_one_mask(overlay.findings, earlier.kind.structure, overlay.paths), overlay.adoption
     return overlay.findings, overlay.adoption
 
 
@@ -70,6 +80,9 @@ class _Overlay:
         self._now = now
         self._earlier = earlier
         self.paths: dict[Part, Path] = {}
+        """Where the user saved each corrected part."""
+        self._names: dict[Part, str] = {}
+        """Its name in `corrections/`."""
 
     def take(self, candidates: list[Candidate]) -> None:
         """One part's files. A new one supersedes the old, and several new ones must agree."""
@@ -86,6 +99,63 @@ class _Overlay:
         if chosen.is_in_place:
             self.adoption.incoming[chosen.name] = chosen.content
             self.adoption.adopted.append(chosen.path.name)
+
+    def follow_strokes(self, candidates: list[Candidate], folder: Path) -> None:
+        """What strokes mend becomes a correction of its own, so that no later model changes it."""
+        corrected_before = set(self.paths)
+        for candidate in candidates:
+            self.adoption.records[candidate.name] = candidate.made
+            old_to_new = _frame_change(candidate.made.made_on, self._now)
+            if old_to_new is None:
+                self._set_aside(candidate)
+                continue
+            with blaming(candidate.path):
+                part, labels, segment = self._aim(candidate.path, folder)
+                if not candidate.is_new and part in corrected_before:
+                    continue
+                file = read_segmentation(candidate.path).moved(old_to_new)
+                correction_files.check_drawn_on(file, candidate.made, self._scan)
+                labels = mended(labels, segment, file, self._scan)
+                if part == "mask" and not labels.volume.array.any():
+                    raise ScanError("its strokes take away the whole mask. Add one inside the structure.")
+            self._adopt(part, labels, candidate)
+
+    def _aim(self, path: Path, folder: Path) -> tuple[Part, LabelMap, Segment]:
+        """The part that strokes are for, as it now is, and their segment in it."""
+        kind = self._earlier.kind
+        found = self.findings
+        name = target_of(path)
+        choices: dict[Part, LabelMap] = {}
+        if kind == PLACENTA and found.structures:  # The mask is one of them, and follows.
+            choices["structures"] = (
+                with_one_mask(found, "placenta", self.paths).structures or found.structures
+            )
+        else:
+            empty = LabelMap.of_mask(Volume.zeros(self._scan.grid, np.uint8), kind.structure or "label")
+            choices["mask"] = found.labels or empty
+        if kind == BRAIN and name and "structures" in self.paths and found.structures:
+            choices["structures"] = found.structures
+        elif kind == BRAIN and name and (folder / STRUCTURE_FILES[1]).is_file():
+            choices["structures"] = labels_on(self._scan.grid, read_segmentation(folder / STRUCTURE_FILES[1]))
+        return aim(choices, name, kind)
+
+    def _adopt(self, part: Part, labels: LabelMap, strokes: Candidate) -> None:
+        """As the part's correction, in the place of those that it includes."""
+        adoption = self.adoption
+        included: list[Part] = ["mask", "structures"] if self._earlier.kind == PLACENTA else [part]
+        for before in (self._names.pop(one) for one in included if self.paths.pop(one, None)):
+            record = adoption.records.pop(before)
+            adoption.kept_as_output.pop(before, None)
+            if adoption.incoming.pop(before, None) is None:
+                adoption.superseded[before] = record.checksum
+        name = "mask.seg.nrrd" if part == "mask" else STRUCTURE_FILES[1]
+        content = as_file(labels)
+        adoption.incoming[name] = content
+        adoption.records[name] = CorrectionRecord(
+            checksum=zlib.crc32(content), made_on=self._now, segments=labels.names
+        )
+        adoption.newest_ns = max(adoption.newest_ns or 0, strokes.path.stat().st_mtime_ns)
+        self._apply(replace(strokes, part=part, name=name), labels, is_predicted=False)
 
     def _take_from(self, candidates: list[Candidate]) -> Candidate | None:
         if not candidates:
@@ -121,7 +191,9 @@ class _Overlay:
                 return labels, file.is_predicted
             if candidate.part == "structures":
                 file = read_segmentation(path).moved(old_to_new)
-                return correction_files.place_structures(file, candidate.made, self._scan), file.is_predicted
+                return correction_files.place_structures(
+                    file, kind, candidate.made, self._scan
+                ), file.is_predicted
             if candidate.part == "lengths":
                 fields = (
                     json.loads(candidate.content)
@@ -168,6 +240,7 @@ class _Overlay:
         corrected = found.corrected - {chosen.part} if is_predicted else found.corrected | {chosen.part}
         self.findings = replace(found, supplied=found.supplied | {chosen.part}, corrected=corrected)
         self.paths[chosen.part] = chosen.path
+        self._names[chosen.part] = chosen.name
 
     def _set_aside(self, candidate: Candidate) -> None:
         self.findings = replace(self.findings, flags=(*self.findings.flags, Flag(UNUSED_FLAG)))

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from sonofetal.brain.interior import Interior
 from sonofetal.brain.result import BrainAlignment
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag, Flagged
@@ -18,6 +18,7 @@ from sonofetal.io.digests import crc32
 from sonofetal.io.labels import labels_on
 from sonofetal.io.segmentation import read_segmentation
 from sonofetal.labels import LabelMap
+from sonofetal.placenta.shape import Shape
 from sonofetal.study.kinds import Kind, Part
 from sonofetal.study.result import PREDICTED_MASK, PREDICTED_STRUCTURES, PredictionRecord, Result
 
@@ -51,7 +52,7 @@ class Findings:
     """Those among them that are not some model's untouched output."""
     seen_in_training: bool | None = False
     structures: LabelMap | None = None
-    """From a user's own model or correction. The shipped model's are found when the scan is measured."""
+    """Named ones beside the mask. Those of the shipped brain model are found when the scan is measured."""
     lengths: GivenLengths = field(default_factory=GivenLengths)
 
     @property
@@ -131,7 +132,14 @@ class Measured(Flagged):
     brain: BrainAlignment | None = None
     head: HeadMeasurement | None = None
     lengths: Lengths = field(default_factory=Lengths)
-    structures: Interior | None = None
+    structures: LabelMap | None = None
+    shape: Shape | None = None
+
+    @cached_property
+    def structure_ml(self) -> dict[int, float | None]:
+        """By label value; None for a structure that is not seen."""
+        volumes = self.structures.volumes_ml() if self.structures else {}
+        return {segment.value: ml or None for segment, ml in volumes.items()}
 
 
 def ends_details(kind: Kind, ends: Mapping[str, np.ndarray | None], digits: int) -> dict[str, Any]:

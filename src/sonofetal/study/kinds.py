@@ -5,7 +5,8 @@ from typing import Literal
 
 from sonofetal.head.lengths import LENGTHS
 
-Part = Literal["mask", "pose", "calipers", "structures", "lengths"]
+Part = Literal["mask", "pose", "calipers", "structures", "lengths", "strokes"]
+MESH = "mesh.ply"
 STRUCTURE_FILES = ("labels.nii.gz", "labels.seg.nrrd")
 ALIGNED = "aligned.nii.gz"
 TRANSFORM = "scan_to_brain.tfm"
@@ -61,10 +62,13 @@ class Kind:
 
 
 BRAIN = Kind(
-    "brain", ("mask", "pose", "calipers", "structures", "lengths"), mask_stem="brain_mask", structure="brain"
+    "brain",
+    ("mask", "pose", "calipers", "structures", "lengths", "strokes"),
+    mask_stem="brain_mask",
+    structure="brain",
 )
 HEAD = Kind("head", ("calipers", "lengths"), caliper_unit="px")
-PLACENTA = Kind("placenta", ("mask",), structure="placenta")
-LABELS = Kind("labels", ("mask",))
+PLACENTA = Kind("placenta", ("mask", "structures", "strokes"), structure="placenta")
+LABELS = Kind("labels", ("mask", "strokes"))
 CONVERTED = Kind("convert")
 KINDS = {kind.name: kind for kind in (BRAIN, HEAD, PLACENTA, LABELS, CONVERTED)}

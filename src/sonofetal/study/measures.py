@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from itertools import starmap
 from typing import Any
 
 from sonofetal import growth
@@ -15,6 +16,7 @@ from sonofetal.study.kinds import BRAIN, CONVERTED, HEAD, LABELS, PLACENTA, Kind
 
 MAX_Z = 5.0
 _HEADS = (BRAIN, HEAD)
+_SOLIDS = (PLACENTA, LABELS)
 
 
 @dataclass(frozen=True)
@@ -60,11 +62,20 @@ def _length(name: str) -> Measure:
     )
 
 
-def _structure(name: str) -> Measure:
-    def read(measured: Measured) -> float | None:
-        return None if measured.structures is None else measured.structures.volumes_ml[name]
+def _structure(value: int, name: str) -> Measure:
+    column = f"{Segment(name, value).column}_ml"
+    return Measure(
+        column, name.capitalize(), "mL", (BRAIN,), 2, lambda one: one.structure_ml.get(value), is_size=True
+    )
 
-    return Measure(f"{Segment(name, 0).column}_ml", name.capitalize(), "mL", (BRAIN,), 2, read, is_size=True)
+
+def _of_shape(
+    name: str, label: str, unit: str, digits: int = 1, kinds: tuple[Kind, ...] = _SOLIDS
+) -> Measure:
+    def read(measured: Measured) -> float | None:
+        return None if measured.shape is None else getattr(measured.shape, name)
+
+    return Measure(name, label, unit, kinds, digits, read, is_size=bool(unit))
 
 
 def _is_on_hc_plane(measured: Measured) -> bool:
@@ -105,7 +116,7 @@ MEASURES = (
     Measure("ofd_mm", "OFD", "mm", _HEADS, 1, _of_head("ofd_mm"), growth.CHARTS["ofd"], is_size=True),
     Measure("plane", "Plane", "", (HEAD,), None, _of_head("plane")),
     *map(_length, lengths.LENGTHS),
-    *map(_structure, STRUCTURE_NAMES.values()),
+    *starmap(_structure, STRUCTURE_NAMES.items()),
     Measure("placenta_ml", "Placenta", "mL", (PLACENTA,), 2, _volume_ml, is_size=True),
     Measure("placenta_low_ml", "All stages", "mL", (PLACENTA,), 2),
     Measure("placenta_high_ml", "Any stage", "mL", (PLACENTA,), 2),
@@ -118,8 +129,20 @@ MEASURES = (
     Measure("quality", "Quality", "", (BRAIN,), 3, _quality),
     Measure("confidence", "Confidence", "", _HEADS, 3, is_certainty=True),
     Measure("volume_ml", "Volume", "mL", (LABELS,), 3, _volume_ml, is_size=True),
-    Measure("similarity", "Best atlas's likeness", "", (LABELS,), 3),
+    Measure("similarity", "Best atlas's likeness", "", _SOLIDS, 3),
     Measure("certainty", "Atlases' agreement", "", (LABELS,), 3, is_certainty=True),
+    _of_shape("thickness_max_mm", "Greatest thickness", "mm"),
+    _of_shape("thickness_mean_mm", "Mean thickness", "mm"),
+    _of_shape("surface_cm2", "Surface", "cm²", 2),
+    _of_shape("fetal_surface_cm2", "Fetal surface", "cm²", 2, (PLACENTA,)),
+    _of_shape("maternal_surface_cm2", "Maternal surface", "cm²", 2, (PLACENTA,)),
+    _of_shape("diameter_max_mm", "Longest diameter", "mm"),
+    _of_shape("sphericity", "Sphericity", "", 3),
+    Measure("vi_pct", "Vascularisation index", "%", _SOLIDS, 2),
+    Measure("fi", "Flow index", "", _SOLIDS, 2),
+    Measure("vfi", "Vascularisation-flow index", "", _SOLIDS, 2),
+    Measure("doubt", "Doubt", "", (PLACENTA,), 3),
+    Measure("label_next", "Label next", "", (PLACENTA,)),
     Measure("size", "Size", "", (CONVERTED,)),
     Measure("spacing_x_mm", "Spacing in x", "mm", (CONVERTED,), 6),
     Measure("spacing_y_mm", "Spacing in y", "mm", (CONVERTED,), 6),
@@ -143,7 +166,7 @@ def segment_measures(names: Mapping[int, str], kind: Kind = LABELS) -> dict[int,
     taken = {measure.name for measure in MEASURES if kind in measure.kinds}
     for value, name in names.items():
         segment = Segment(name, value)
-        if not segment.is_named and len(names) == 1:
+        if not segment.is_named and len(names) == 1 and kind == LABELS:
             continue
         label = name
         column = f"{segment.column}_ml"
@@ -162,18 +185,16 @@ def segment_values(labels: LabelMap) -> dict[str, Any]:
     return columns | {"label_ml": {str(value): ml for value, ml in by_value.items()}}
 
 
-def structure_measures(names: Mapping[int, str]) -> dict[int, Measure]:
-    """A volume for each of a user's own structures of the brain, by label value."""
-    own = {value: name for value, name in names.items() if value not in STRUCTURE_NAMES}
-    return segment_measures(own, BRAIN)
+def structure_measures(names: Mapping[int, str], kind: Kind) -> dict[int, Measure]:
+    """A volume for each named structure that has no column of its own in the table, by label value."""
+    usual = STRUCTURE_NAMES.values() if kind == BRAIN else (kind.structure,)
+    return segment_measures({value: name for value, name in names.items() if name not in usual}, kind)
 
 
-def structure_values(labels: LabelMap) -> dict[str, float | None]:
-    measures = structure_measures(labels.names)
-    volumes = labels.volumes_ml() if measures else {}
-    return {
-        measures[one.value].name: round(ml, 3) or None for one, ml in volumes.items() if one.value in measures
-    }
+def structure_values(measured: Measured, kind: Kind) -> dict[str, float | None]:
+    measures = structure_measures(measured.structures.names, kind) if measured.structures else {}
+    volumes = {measure.name: measured.structure_ml[value] for value, measure in measures.items()}
+    return {name: None if ml is None else round(ml, 3) for name, ml in volumes.items()}
 
 
 def chart_flags(head_hc_mm: float, given: Mapping[str, float]) -> list[Flag]:

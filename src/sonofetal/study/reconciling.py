@@ -1,4 +1,4 @@
-"""A brain's corrected parts, checked against each other and against what is left of its prediction."""
+"""A case's corrected parts, checked against each other and against what is left of its prediction."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,13 +10,16 @@ from sonofetal.anatomy import size_mm
 from sonofetal.brain.pose import Pose
 from sonofetal.datasets.label_check import check_pose
 from sonofetal.flags import Flag
-from sonofetal.geometry import transforms
+from sonofetal.geometry import Volume, transforms
+from sonofetal.labels import LabelMap
+from sonofetal.placenta.settings import main_of
 from sonofetal.study.candidates import CorrectionError, blaming
 from sonofetal.study.findings import Findings
 from sonofetal.study.kinds import Part
 
 _MAX_TURN_DEG = 10.0
 """A model's structures were found under its own pose, and go when that is corrected by more."""
+_MASK: frozenset[Part] = frozenset({"mask"})
 _REACH = {"calipers": 0.6, "lengths": 1.0, "structures": 1.2}
 """How far from the brain's centre each may lie, in its sizes. Calipers count by their middle."""
 
@@ -39,6 +42,36 @@ def reconciled(found: Findings, prediction: Findings, paths: Mapping[Part, Path]
         if transforms.angle_deg(found.scan_to_brain, prediction.scan_to_brain) > _MAX_TURN_DEG:
             return replace(found, structures=None, flags=(*found.flags, Flag("structure_model_unused")))
     return found
+
+
+def with_one_mask(found: Findings, structure: str, paths: Mapping[Part, Path]) -> Findings:
+    """A mask that is also one of the named structures, whichever of the two was corrected."""
+    structures = found.structures
+    if structures is None:
+        return found
+    main = structures.segments[main_of(list(structures.names.values()))]
+    in_structures = structures.mask([main])
+    if "mask" not in paths:
+        if found.labels and np.array_equal(in_structures.array, found.labels.volume.array):
+            return found
+        if not in_structures.array.any():
+            raise CorrectionError(f"{paths['structures']}: its '{main.name}' is empty. Draw it.")
+        corrected = found.corrected | _MASK if "structures" in found.corrected else found.corrected
+        labels = LabelMap.of_mask(in_structures, structure)
+        return replace(found, labels=labels, supplied=found.supplied | _MASK, corrected=corrected)
+    assert found.labels is not None
+    mask = found.labels.volume.array
+    if np.array_equal(in_structures.array, mask):
+        return found
+    if "structures" in paths:
+        raise CorrectionError(
+            f"{paths['mask']} and {paths['structures']}: both were corrected, and they differ. "
+            "Move one of them away, and correct the other."
+        )
+    array = np.where(mask, main.value, structures.volume.array * (1 - in_structures.array))
+    return replace(
+        found, structures=replace(structures, volume=Volume(array.astype(np.uint8), in_structures.grid))
+    )
 
 
 def _check_on_head(found: Findings, part: Part, path: Path, brain_size_mm: float) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 from sonofetal.errors import for_command_line
 from sonofetal.study.kinds import LABELS, Kind
+from sonofetal.study.label_next import label_next
 from sonofetal.study.measures import Measure, measures_of, segment_measures, structure_measures
 from sonofetal.study.result import Result
 
@@ -25,7 +26,11 @@ def table_of(kind: Kind, results: Sequence[Result]) -> Table:
     measures = {measure.name: measure for measure in measures_of(kind)}
     for result in results:
         record = result.provenance
-        named = segment_measures(record.segments) if kind == LABELS else structure_measures(record.structures)
+        named = (
+            segment_measures(record.segments)
+            if kind == LABELS
+            else structure_measures(record.structures, kind)
+        )
         for measure in named.values():
             measures.setdefault(measure.name, measure)
     own = [*LEADING_COLUMNS, *measures, "flags", "source"]
@@ -36,9 +41,11 @@ def table_of(kind: Kind, results: Sequence[Result]) -> Table:
         for name in result.manifest
     }
     rows = []
+    places = label_next(results)
     for result in results:
         row = dict(result)
         row["reason"] = for_command_line(result.reason)
+        row["label_next"] = places.get(result.case)
         row["flags"] = " ".join(result.flags)
         rows.append(row | {passed_on[name]: text for name, text in result.manifest.items()})
     return Table(list(measures.values()), own + list(passed_on.values()), rows)

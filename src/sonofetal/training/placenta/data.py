@@ -126,7 +126,7 @@ def load_pair(scan: ScanRef, segments: Sequence[str]) -> tuple[Volume, LabelMap]
                     f"its '{wanted}' overlaps an earlier `segment=`. Part them, or name each once."
                 )
             labels.array[inside] = value
-            names[value] = standard_name(chosen[0]) if chosen[0].is_named else f"label {value}"
+            names[value] = standard_name(chosen[0])
     return image, LabelMap.of_names(labels, names)
 
 
