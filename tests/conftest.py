@@ -40,6 +40,13 @@ def placentas(tmp_path_factory):
     return sonofetal.simulate_placenta(folder, 3, seed=902, repeats=1, voxels=112, workers=1)
 
 
+@pytest.fixture(scope="session")
+def placenta_results(placentas, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("placenta_results")
+    sonofetal.run_placenta(placentas, folder, model="starter", workers=1)
+    return folder
+
+
 @pytest.fixture
 def cli(monkeypatch, capsys):
     """Run the command line in this process; gives the exit code and all that it printed."""

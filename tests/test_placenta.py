@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from types import SimpleNamespace
 
@@ -205,6 +206,38 @@ def test_cross_validation(blobs, tmp_path, cli, table):
     assert summary["dice"]["forest"]["all"]["mean"] > 0.85
     assert len(summary["pairs_ml"]) == 2
     assert (tmp_path / "report.html").read_text().count("<svg") == 4
+    worst_first = sorted(rows, key=lambda row: float(row["dice_forest"]))
+    pictures = re.findall(r'src="(cases/.*?)"', (tmp_path / "report.html").read_text())
+    assert pictures == [f"cases/{row['case']}/planes.jpg" for row in worst_first]
+    assert all((tmp_path / name).is_file() for name in pictures)
+    mask = load(tmp_path / "cases" / rows[0]["case"] / "mask.nii.gz")
+    assert mask.occupied_ml() == pytest.approx(float(rows[0]["forest_ml"]), abs=0.001)
+
+
+def test_two_structures_go_through_every_stage(blobs, tmp_path, cli, table):
+    choice = ("--segment", "9", "--segment", "4", "--steps", 120)
+    code, printed = cli("train", "placenta", blobs, "-o", tmp_path / "model", *choice)
+    assert code == 0, printed
+    scores = json.loads((tmp_path / "model/model.json").read_text())["scores"]
+    assert min(scores["real_held_out_label_9_dice"], scores["real_held_out_label_4_dice"]) > 0.8
+    scan = find_dataset(blobs)[0]
+    (result,) = sonofetal.run_placenta(scan.path, tmp_path / "out", model=tmp_path / "model")
+    labels = load(tmp_path / "out" / scan.case / "labels.nii.gz")
+    for ours, theirs in ((1, 9), (2, 4)):
+        assert overlap(labels.array == ours, load(scan.label).array == theirs)["dice"] > 0.8
+    assert result.label_2_ml == pytest.approx(np.sum(labels.array == 2) * labels.grid.voxel_ml, abs=0.001)
+    (row,) = sonofetal.evaluate(tmp_path / "out", blobs).rows
+    assert row["dice"] == row["label_9_dice"] > 0.8
+
+
+def test_a_structure_that_only_some_labels_have_is_named(blobs, tmp_path):
+    scan = find_dataset(shutil.copytree(blobs, tmp_path / "data"))[2]
+    label = load(scan.label)
+    save(Volume(label.array * (label.array == 9), label.grid), scan.label)
+    with pytest.raises(UsageError, match=r"(?s)1 of 10.*Private2.nii.gz: it has no '4'"):
+        sonofetal.train_placenta(tmp_path / "data", tmp_path / "a", segment=["9", "4"])
+    with pytest.raises(UsageError, match="learn one structure"):
+        sonofetal.train_placenta(blobs, tmp_path / "b", segment=["9", "4"], preset="paper")
 
 
 def test_a_refused_scan_counts_as_zero_in_the_summary():
