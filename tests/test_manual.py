@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import statistics
 from pathlib import Path
 
 import sonofetal
@@ -11,20 +12,24 @@ ROOT = Path(__file__).parent.parent
 
 def test_the_tutorial(tmp_path, monkeypatch, cli, table):
     monkeypatch.chdir(tmp_path)
+    names = {}
     for language, block in re.findall(
         r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL
     ):
         if language == "python":
-            exec(block, {})
+            exec(block, names)
             continue
         for line in block.splitlines():
             code, printed = cli(*shlex.split(line)[1:])
-            assert code == 0, printed
+            assert code == (1 if " label " in line else 0), printed
     # The picture is of the predicted plane, and the table's row is by now of the corrected mask's.
     in_3d = sonofetal.measure_brain(sonofetal.align_brain("heads/imagesTr/sim21-00000.nii.gz")).hc_mm
     in_2d = float(table(tmp_path / "measured/results.csv")[0]["hc_mm"])
     assert abs(in_2d / in_3d - 1) < 0.01
-    assert float(table(tmp_path / "placentas/evaluation.csv")[0]["dice"]) > 0.8
+    assert all(float(row["dice"]) > 0.8 for row in table(tmp_path / "placentas/evaluation.csv")[8:])
+    assert [row["status"] for row in table(tmp_path / "labelled/results.csv")].count("refused") == 2
+    checked = table(tmp_path / "check/results.csv")
+    assert len(checked) == 9 and statistics.mean(float(row["dice_forest"]) for row in checked) > 0.8
     brains = table(tmp_path / "brains/results.csv")
     assert [row["origin"] for row in brains] == ["corrected", "predicted", "predicted"]
     assert [row["decision"] for row in brains] == ["", "accept", "reject"]

@@ -163,5 +163,5 @@ def test_strokes_correct_a_brains_mask_and_its_structures_once_and_for_all(brain
     sonofetal.measure(brains)
     assert contents(brains) == settled
     shutil.copy(case / "corrections/strokes.nii.gz", case / "corrections/strokes-liver.nii.gz")
-    with pytest.raises(UsageError, match="no structure here.*cerebellum"):
+    with pytest.raises(UsageError, match=r"no structure here.*cerebellum"):
         sonofetal.measure(brains)

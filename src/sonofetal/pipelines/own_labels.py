@@ -11,9 +11,9 @@ from sonofetal.geometry.prepare import prepare
 from sonofetal.io.labels import labels_on, structure_on
 from sonofetal.io.loadsave import naming
 from sonofetal.labels import LabelMap
-from sonofetal.study.corrections import LABEL_OFF_SCAN
 from sonofetal.study.findings import Findings
 from sonofetal.study.kinds import PLACENTA, Kind, Part
+from sonofetal.study.overlay import LABEL_OFF_SCAN
 
 
 def read_annotation(kind: Kind, segment: str | None, ref: ScanRef, scan: Volume) -> Findings:

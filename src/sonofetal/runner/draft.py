@@ -20,11 +20,12 @@ from sonofetal.labels import checksum
 from sonofetal.runner.job import Job, Pipeline, Task
 from sonofetal.study.candidates import CorrectionError
 from sonofetal.study.case_files import Plan
-from sonofetal.study.corrections import Adoption, lay_over
+from sonofetal.study.corrections import lay_over
 from sonofetal.study.edits import CORRECTIONS
 from sonofetal.study.findings import Findings, Measured, stored_prediction
 from sonofetal.study.kinds import LABELS, STRUCTURE_FILES, Kind
 from sonofetal.study.measures import measures_of, segment_values, structure_values
+from sonofetal.study.overlay import Adoption
 from sonofetal.study.result import (
     PREDICTED_MASK,
     PREDICTED_STRUCTURES,

@@ -14,8 +14,8 @@ from sonofetal.study import correction_files
 from sonofetal.study.edits import CORRECTIONS, POSE_ENDINGS, VOLUME_ENDINGS, Edits
 from sonofetal.study.kinds import Kind, Part
 from sonofetal.study.result import CorrectionRecord, Result, ScanRecord
-from sonofetal.study.stroke_corrections import STROKES
 
+STROKES = "strokes"
 POSE_FILE = "pose.json"
 CALIPERS_FILE = "calipers.json"
 LENGTHS_FILE = "lengths.json"
