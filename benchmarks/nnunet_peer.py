@@ -18,7 +18,7 @@ NAME = "Dataset501_Peer"
 def main(training: Path, test: Path, work: Path, minutes: float) -> None:
     for name in ("nnUNet_raw", "nnUNet_preprocessed", "nnUNet_results"):
         os.environ[name] = str(work / name)
-    os.environ |= {"nnUNet_n_proc_DA": "0", "nnUNet_compile": "f"}
+    os.environ |= {"nnUNet_n_proc_DA": "1", "nnUNet_compile": "f"}
     import torch
     from nnunetv2.experiment_planning import plan_and_preprocess_api as planning
     from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
@@ -42,6 +42,7 @@ def main(training: Path, test: Path, work: Path, minutes: float) -> None:
     planning.plan_experiments([501])
     planning.preprocess([501], configurations=("3d_fullres",), num_processes=(1,))
 
+    os.environ["nnUNet_n_proc_DA"] = "0"  # Augmentation in this process, so that its time counts.
     cpu = torch.device("cpu")
     trainer = get_trainer_from_args("501", "3d_fullres", "all", device=cpu)
     trainer.on_train_start()

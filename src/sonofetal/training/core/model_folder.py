@@ -20,7 +20,7 @@ from sonofetal.models.description import DESCRIPTION_FILE, Description, Design, 
 from sonofetal.models.runtime import QUICK_FILE, Model
 from sonofetal.training.core import export
 from sonofetal.training.core.loop import State
-from sonofetal.training.core.network import Net, build
+from sonofetal.training.core.network import EMPTY_LOGIT, Net, build
 from sonofetal.training.core.quantise import quantised
 
 _WORK_FOLDER = "training-in-progress"
@@ -90,7 +90,7 @@ def with_maps(known: Net, known_maps: Sequence[str], design: Design, maps: Seque
             if key in known_maps:
                 rows[number] = weights[name].unflatten(0, (len(known_maps), -1))[known_maps.index(key)]
             else:
-                rows[number] = -3.0 if name == "mask.bias" else 0.0
+                rows[number] = EMPTY_LOGIT if name == "mask.bias" else 0.0
     return network
 
 

@@ -13,6 +13,9 @@ from sonofetal.training.core.caliper_net import CaliperNet
 from sonofetal.training.core.multitask import MultiTaskNet
 from sonofetal.training.core.resnet import ResNet
 
+EMPTY_LOGIT = -3.0
+_LAST_GAIN = 4.0
+
 
 class UNet(nn.Module):
     """A 2D or 3D encoder, with a decoder that segments or a head that judges, or both.
@@ -45,6 +48,11 @@ class UNet(nn.Module):
             self.narrow = nn.ModuleList(block(b, a, kernel=1) for a, b in pairwise(widths))
             self.up = nn.ModuleList(block(width, width) for width in widths[:-1])
             self.mask = convolution(widths[0], design.maps * corners, 1)
+            if design.maps > 1:
+                # Short runs are otherwise spent on learning that most voxels are background.
+                nn.init.constant_(self.get_parameter("mask.bias"), EMPTY_LOGIT)
+                nn.init.constant_(self.get_parameter("up.0.1.weight"), _LAST_GAIN)
+                self.mask.weight.data /= _LAST_GAIN
         if design.judges:
             cells = prod(ceil(n / 2 ** len(widths)) for n in design.shape[flat:])
             channels = 32 if cells > 32 else 64

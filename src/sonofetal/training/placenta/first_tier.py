@@ -32,6 +32,8 @@ MOST_STRUCTURES = 8
 _PAPER_EPOCHS = 35
 _LEARNING_RATES = {"volume": 3e-3, "slices": 2e-3}
 _FINE_TUNING = 0.4
+_SEVERAL_ANEW = 4.0
+"""The factor on the rate for a new network of several structures."""
 
 
 @dataclass(frozen=True)
@@ -111,7 +113,9 @@ class FirstTier:
     def __init__(
         self, settings: Settings, designs: dict[str, Design], options: Options, base: Model | None
     ) -> None:
-        self.settings, self.options, self._rate = settings, options, _FINE_TUNING if base else 1.0
+        self.settings = settings
+        self.options = options
+        self._rate = _FINE_TUNING if base else _SEVERAL_ANEW if len(settings.segments) > 1 else 1.0
         self.networks: dict[str, tuple[Net, loop.State]] = {
             name: (_first_network(name, design, settings, base, options.seed), loop.State())
             for name, design in designs.items()
