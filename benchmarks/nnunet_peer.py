@@ -42,7 +42,7 @@ def main(training: Path, test: Path, work: Path, minutes: float) -> None:
     planning.plan_experiments([501])
     planning.preprocess([501], configurations=("3d_fullres",), num_processes=(1,))
 
-    os.environ["nnUNet_n_proc_DA"] = "0"  # Augmentation in this process, so that its time counts.
+    os.environ |= {"nnUNet_n_proc_DA": "0"}  # Augmentation in this process, so that its time counts.
     cpu = torch.device("cpu")
     trainer = get_trainer_from_args("501", "3d_fullres", "all", device=cpu)
     trainer.on_train_start()

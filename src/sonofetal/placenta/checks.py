@@ -22,6 +22,8 @@ MAX_CUT_SHARE = 0.03
 """Of the mask's surface that may touch the edge of the field of view."""
 MAX_SHADOW_SHARE = 0.08
 """Of the mask's surface that may lie in shadow, or end at one."""
+_LEAST_LIKENESS = 0.5
+"""Of the lowest likeness to the best atlas that training saw."""
 _VOXELS_ACROSS = 56
 VIEW_FLAGS = ("cut_off", "in_shadow")
 MASK_FLAGS = (*VIEW_FLAGS, "stages_disagree", "uncertain_mask", "unlike_training", "starter_model")
@@ -64,6 +66,13 @@ def model_flags(working: Working, stages: Stages, mask: Volume, settings: Settin
         reason = f"the scan is unlike the training set in its {' and '.join(odd)}"
         flags.append(Flag.review("unlike_training", reason))
     return flags
+
+
+def is_foreign(stages: Stages, settings: Settings) -> bool:
+    """So unlike every atlas that what was found means nothing."""
+    return (
+        "similarity" in settings.seen and stages.similarity < _LEAST_LIKENESS * settings.seen["similarity"][0]
+    )
 
 
 def agreement(stages: Stages) -> float:

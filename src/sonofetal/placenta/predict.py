@@ -97,7 +97,7 @@ def conclude(
 ) -> PlacentaSegmentation:
     """From the first tier's maps to the checked result on the scan's grid."""
     stages = all_stages[settings.main]
-    if stages is None:
+    if stages is None or checks.is_foreign(stages, settings):
         raise nothing_found()
     combined = stages.combined(forests[settings.main])
     probability = interpolated(combined.moved(working.to_scan), scan.grid)
