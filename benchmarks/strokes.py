@@ -61,11 +61,13 @@ STYLES = {
 }
 
 
-def walk(scan: Volume, strokes: np.ndarray, beta: float, blur: float) -> np.ndarray:
-    """Within the strokes' box, at a step that leaves few enough voxels for it to finish."""
+def walk(
+    scan: Volume, strokes: np.ndarray, beta: float, blur: float, voxels: float = _WALKER_VOXELS
+) -> np.ndarray:
+    """Within the strokes' box, at a step that leaves at most that many voxels."""
     part = Volume(strokes, scan.grid)
     box = part.occupied_box(round(0.15 * max(part.cropped(part.occupied_box()).grid.shape)))
-    step = int(np.ceil(np.cbrt(strokes[box].size / _WALKER_VOXELS)))
+    step = max(1, int(np.ceil(np.cbrt(strokes[box].size / voxels))))
     shape = [-(-n // step) for n in strokes[box].shape]
     grey = filters.blur(filters.shrink(scan.array[box], shape), blur)
     seeds = np.zeros(shape, np.uint8)
@@ -121,6 +123,7 @@ def speed() -> None:
         "the first mask": first,
         "one more stroke": partial(mask_from_strokes, scan, Volume(strokes, grid), mask),
         "the walker, on a coarsened box": partial(walk, scan, strokes, 130, 1),
+        "the walker, on the box's own voxels": partial(walk, scan, strokes, 130, 1, np.inf),
     }
     with filters.one_thread():
         show_table([("256^3", "CPU s"), *((name, f"{cpu_seconds(one):.2f}") for name, one in work.items())])

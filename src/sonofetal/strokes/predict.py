@@ -17,9 +17,12 @@ from sonofetal.strokes import views
 from sonofetal.strokes.files import load_strokes
 from sonofetal.strokes.views import INSIDE, NETWORK, OUTSIDE, Points
 
-_FLIPS = ((), (0, 1, 2))
+_FLIPS = ((), (0, 1), (1, 2), (0, 2))
 _MOST_FRAMES = 3
-_REACH = 0.3
+_GROWTH = 1.4
+_CLOSER, _LEAST_VOXELS = 0.55, 24
+"""A view for mending: its share of the whole structure's view, and its shortest side."""
+_REACH = 0.45
 """How far from a stroke a mask may change, as a share of the view's side."""
 _PLACES_ACROSS = 8
 """New strokes that are further apart than a cell of this grid over the structure are mended one by one."""
@@ -87,7 +90,7 @@ def _find(mask: Volume, scan: Volume, points: Points) -> None:
         logits = _logits(scan, points, None, box, _FLIPS[:1])
         found = np.argwhere(_touching(logits > 0, views.marks(points.inside, box, logits.shape)))
         extremes = np.vstack([views.in_scan(found, box, logits.shape), points.inside])
-        box = views.frame(scan.grid, extremes.min(axis=0), extremes.max(axis=0), views.MASK_GROWTH)
+        box = views.frame(scan.grid, extremes.min(axis=0), extremes.max(axis=0), _GROWTH)
         if not ((found == 0) | (found == np.array(logits.shape) - 1)).any():
             break
     logits = _logits(scan, points, None, box, _FLIPS)
@@ -98,18 +101,17 @@ def _find(mask: Volume, scan: Volume, points: Points) -> None:
 def _mend(mask: Volume, scan: Volume, points: Points) -> None:
     """An inside stroke only adds, and an outside one only takes away."""
     whole = views.frame(scan.grid, *views.corners(mask.occupied_box()), views.MASK_GROWTH)
+    sides = np.maximum(_CLOSER * np.ptp(views.corners(whole), axis=0), _LEAST_VOXELS)
     for kind, index in ((INSIDE, points.inside), (OUTSIDE, points.outside)):
         is_adding = kind == INSIDE
         for new in _places(index[mask.array[tuple(index.T)] != is_adding], whole):
-            box = views.mending_frame(scan.grid, whole, new)
+            box = views.mending_frame(scan.grid, sides, new)
             earlier = views.stretched(mask.array[box], open_stroke_model().designs[NETWORK].shape)
             logits = _logits(scan, points, earlier, box, _FLIPS) * (1 if is_adding else -1)
             marks = views.marks(new, box, logits.shape)
             near = ndimage.distance_transform_edt(marks == 0) < _REACH * len(logits)
-            changed = _touching((logits > 0) & ((earlier > 0.5) != is_adding) & near, marks)
-            allowed = ndimage.maximum_filter(changed, 3)
             part = mask.array[box]
-            part[_on_voxels(np.where(allowed, logits, -1 - abs(logits)), part)] = is_adding
+            part[_on_voxels(np.where(near, logits, -1 - abs(logits)), part)] = is_adding
 
 
 def _places(index: np.ndarray, whole: Box) -> Iterator[np.ndarray]:

@@ -19,7 +19,7 @@ INSIDE, OUTSIDE = 1, 2
 CHANNELS = 6
 MASK_GROWTH = 1.3
 """Of a mask's box, for the view of the whole structure."""
-_STROKES_GROWTH, _MENDING_SHARE = 1.7, 0.75
+_STROKES_GROWTH = 1.7
 _LEAST_ASPECT, _LEAST_VOXELS = 0.55, 12
 
 
@@ -59,10 +59,9 @@ def first_frame(grid: Grid, points: Points) -> Box:
     return frame(grid, low, high, 1)
 
 
-def mending_frame(grid: Grid, whole: Box, new: np.ndarray) -> Box:
-    """A closer view than that of the `whole` structure, around the indices of new strokes."""
-    low, high = corners(whole)
-    reach = np.maximum(_MENDING_SHARE * (high - low), MASK_GROWTH * np.ptp(new, axis=0)) / 2
+def mending_frame(grid: Grid, least_sides: np.ndarray, new: np.ndarray) -> Box:
+    """A close view around the indices of new strokes."""
+    reach = np.maximum(least_sides, MASK_GROWTH * np.ptp(new, axis=0)) / 2
     middle = (new.min(axis=0) + new.max(axis=0)) / 2
     return frame(grid, middle - reach, middle + reach, 1)
 

@@ -77,7 +77,7 @@ def _sample(
             correct(strokes, earlier ^ ((strokes > 0) & (earlier != truth)), truth, rng)
         new = np.argwhere((strokes > 0) & (earlier != truth))
         if len(new):
-            box = views.mending_frame(mask.grid, box, new)
+            box = views.mending_frame(mask.grid, 0.75 * np.ptp(views.corners(box), axis=0), new)
     elif rng.random() < 0.25:
         box = views.first_frame(mask.grid, Points.of(strokes))
     elif rng.random() < 0.25:
