@@ -1,7 +1,6 @@
 """The placenta in a 3D scan."""
 
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 from sonofetal.datasets.scan_ref import ScanRef
@@ -51,10 +50,7 @@ def measure(scan: Volume, findings: Findings, given: Mapping[str, float]) -> Mea
     structures = findings.structures
     if structures:
         flags = (*flags, *(not_seen(one.column) for one, ml in structures.volumes_ml().items() if not ml))
-    measured = with_shape(Measured(scan, given, flags, reported, findings.labels, structures=structures))
-    if measured.shape and measured.shape.fetal_surface_cm2 is None:
-        return replace(measured, raised_flags=(*measured.raised_flags, not_seen("sides")))
-    return measured
+    return with_shape(Measured(scan, given, flags, reported, findings.labels, structures=structures))
 
 
 PIPELINE = Pipeline(
