@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from sonofetal.geometry.mesh import Mesh
+from sonofetal.geometry.transforms import RAS_TO_LPS
 from sonofetal.io.atomic import write_bytes
 
 
@@ -18,5 +19,5 @@ def save_mesh(mesh: Mesh, path: Path) -> None:
     faces = np.empty(len(mesh.faces), [("count", "u1"), ("vertices", "<i4", 3)])
     faces["count"] = 3
     faces["vertices"] = mesh.faces
-    vertices = (mesh.vertices_mm * (-1, -1, 1)).astype("<f4")
+    vertices = (mesh.vertices_mm @ RAS_TO_LPS[:3, :3]).astype("<f4")
     write_bytes(path, header.encode() + vertices.tobytes() + faces.tobytes())
