@@ -9,6 +9,8 @@ from studies import contents, decide, draw, rows
 import sonofetal
 from sonofetal import UsageError, Volume, load, save
 from sonofetal.datasets.labelled import find_dataset
+from sonofetal.io.segmentation import write_slicer
+from sonofetal.labels import LabelMap
 
 CASE = "sim902-00000"
 
@@ -28,6 +30,18 @@ def test_the_starter_gives_placenta_fluid_and_fetus(placentas, out):
     for value, column in enumerate(("placenta_ml", "fluid_ml", "fetus_ml"), 1):
         volume_ml = np.sum(labels.array == value) * labels.grid.voxel_ml
         assert float(rows(out)[CASE][column]) == pytest.approx(volume_ml, abs=0.006)
+
+
+def test_the_score_is_the_placentas_where_the_further_structures_leave_it_out(
+    placentas, out, tmp_path_factory
+):
+    expected = [row["dice"] for row in sonofetal.evaluate(out, placentas).rows]
+    dataset = shutil.copytree(placentas, tmp_path_factory.mktemp("others"), dirs_exist_ok=True)
+    for case in find_dataset(dataset):
+        labels = load(case.structures)
+        others = Volume(labels.array * (labels.array > 1), labels.grid)
+        write_slicer(LabelMap.of_names(others, {2: "fluid", 3: "fetus"}), case.structures, {})
+    assert [row["dice"] for row in sonofetal.evaluate(out, dataset).rows] == expected
 
 
 def test_a_mask_and_its_structures_follow_each_others_corrections(placentas, out):

@@ -34,12 +34,15 @@ def score_result(folder: Path, stored: Result, predicted: Result, scan: ScanRef,
         raise ScanError(f"its predicted mask is gone. Run `sonofetal {stored.command}` on it again.")
     file = scan.read_label(found.volume.grid)
     pairs = {}
+    pair = None
     if stored.kind == PLACENTA and prediction.structures:
         with naming(scan.structures):
             pairs = _structure_pairs(prediction.structures, scan)
+            names = list(prediction.structures.names.values())
+            pair = _chosen_pair(pairs, segment or names[main_of(names)])
     with naming(scan.label):
         agreeing = None
-        if pair := _chosen_pair(pairs, segment):
+        if pair:
             mask, label = pair
         else:
             mask, label, agreeing = _compared(found, file, stored, segment)
@@ -61,12 +64,11 @@ def score_result(folder: Path, stored: Result, predicted: Result, scan: ScanRef,
 
 
 def _structure_pairs(ours: LabelMap, scan: ScanRef) -> dict[Segment, tuple[Volume, Volume]]:
-    """Our mask and the true one, for each of our structures that the label has; the main one first."""
+    """Our mask and the true one, for each of our structures that the label has."""
     grid = ours.volume.grid
     file = scan.read_label(grid, scan.structures)
-    main = ours.segments[main_of(list(ours.names.values()))]
     pairs = {}
-    for segment in dict.fromkeys((main, *ours.segments)):
+    for segment in ours.segments:
         theirs = [one for one in file.segments if standard_name(one) == segment.name]
         if theirs:
             pairs[segment] = ours.mask([segment]), merged_on(grid, file, theirs, segment.name).volume
@@ -74,12 +76,12 @@ def _structure_pairs(ours: LabelMap, scan: ScanRef) -> dict[Segment, tuple[Volum
 
 
 def _chosen_pair(
-    pairs: Mapping[Segment, tuple[Volume, Volume]], segment: str | None
+    pairs: Mapping[Segment, tuple[Volume, Volume]], segment: str
 ) -> tuple[Volume, Volume] | None:
-    """That which `segment` names, or all together. By default it is the first, if there are several."""
-    if len(pairs) < 2 or (segment and not has(list(pairs), segment)):
+    """Of several, that which `segment` names, or all together."""
+    if len(pairs) < 2 or not has(list(pairs), segment):
         return None
-    chosen = choose(list(pairs), segment) if segment else list(pairs)[:1]
+    chosen = choose(list(pairs), segment)
     ours, theirs = np.bitwise_or.reduce([[one.array for one in pairs[key]] for key in chosen])
     grid = pairs[chosen[0]][0].grid
     return Volume(ours, grid), Volume(theirs, grid)
