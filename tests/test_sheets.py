@@ -333,6 +333,23 @@ def test_a_results_folder_groups_women_whose_ids_it_does_not_hold(labelled, shee
     assert leaked(labelled / "out") == []
 
 
+def test_a_woman_is_one_woman_across_results_folders_or_they_are_refused(labelled, sheet):
+    from sonofetal.pipelines.stored import open_dataset
+
+    table = [["0.nii", "7730019"], ["1.nii", "7730019"], ["2.nii", "5"]]
+    folders = [labelled / "first", labelled / "second"]
+    for folder, numbers in zip(folders, ([0], [1, 2]), strict=True):
+        run_balls(write(sheet, ["file", "MRN"], *(table[n] for n in numbers)), folder)
+        write(folder / "decisions.csv", ["case", "decision"], *([n, "accept"] for n in numbers))
+    with pytest.raises(UsageError, match=r"second: its women have codes.*all the scans"):
+        open_dataset(folders, None, SheetOptions(), silent)
+    run_balls(write(sheet, ["file", "MRN"], *table), folders[1])
+    first, second, third = (
+        scan.woman for scan in identified(open_dataset(folders, None, SheetOptions(), silent), silent)
+    )
+    assert first == second != third
+
+
 def test_a_workbook_of_decisions_is_obeyed_and_never_changed(balls):
     scans, out = balls
     write(out / "decisions.xlsx", ["case", "decision"], ["a", "accept"])

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
 
-from sonofetal.datasets.case_names import with_unique_names
 from sonofetal.datasets.labelled import find_dataset, manifest_in
 from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import UsageError
@@ -22,6 +21,7 @@ from sonofetal.study.dataset import as_dataset
 from sonofetal.study.decisions import Decisions
 from sonofetal.study.edits import find_edits
 from sonofetal.study.folder import was_interrupted
+from sonofetal.study.joining import joined
 from sonofetal.study.kinds import Kind
 from sonofetal.study.reading import case_folders, check_version, read_result, read_results
 from sonofetal.study.result import FORMAT_VERSION, Result
@@ -71,21 +71,17 @@ def open_dataset(
 ) -> list[ScanRef]:
     """The labelled scans of a dataset, or the accepted and corrected cases of a results folder.
 
-    Results say themselves how their scans are read. A scan in several datasets gets its last label.
+    Results say themselves how their scans are read.
     """
     if not isinstance(source, str | os.PathLike):
-        if all(isinstance(one, ScanRef) for one in source):
-            return [one for one in source if isinstance(one, ScanRef)]
-        opened = [
-            open_dataset(one, reading, sheets, progress, needs_pose=needs_pose, use=use)
+        opened = {
+            Path(one): open_dataset(one, reading, sheets, progress, needs_pose=needs_pose, use=use)
             for one in source
             if not isinstance(one, ScanRef)
-        ]
-        if len(opened) == 1:
-            return opened[0]
-        return with_unique_names(
-            list({scan.path.resolve(): scan for scans in opened for scan in scans}.values())
-        )
+        }
+        if len(opened) > 1:
+            return joined(opened)
+        return next(iter(opened.values()), [one for one in source if isinstance(one, ScanRef)])
     folder = Path(source).absolute()
     if (folder / "imagesTr").is_dir() or manifest_in(folder) or not case_folders(folder):
         return [scan.absolute() for scan in find_dataset(source, reading, sheets, use)]

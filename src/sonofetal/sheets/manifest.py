@@ -21,7 +21,7 @@ from sonofetal.sheets.roles import FOR_SCANS, PATH_ROLES, ROLES, STUDY_ROLES, Us
 from sonofetal.sheets.sheet import Record, Sheet, compact, read_sheet
 
 _OWN_HEADINGS = ("woman", "visit", "age", "label", "pose")
-_WOMAN_CODE = "woman_code"
+WOMAN_CODE = "woman_code"
 _MOST_LISTED = 10
 _SUMMARY = re.compile(r"(?i)((grand )?totals?|sum|mean|average|median|count|sd|min|max):?|```")
 """What stands in the place of a file in the rows under a table."""
@@ -71,7 +71,7 @@ class Row:
             for role in self.private_roles
             if self.study[role]
         }
-        shown = {_WOMAN_CODE: f"w{codes['woman']}"} if "woman" in codes else {}
+        shown = {WOMAN_CODE: f"w{codes['woman']}"} if "woman" in codes else {}
         return replace(self, study=self.study | codes, private_roles=(), passed_on=self.passed_on | shown)
 
 
