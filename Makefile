@@ -7,8 +7,9 @@ demo: .venv/plain-installed
 	$(BIN)/sonofetal demo -o demo
 
 # The tests' networks are tiny, so further threads only wait for each other.
+# Reordering would leave the tutorial, the longest test, to run alone at the end.
 test: .venv/dev-installed
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile --no-loadscope-reorder
 
 check: .venv/dev-installed
 	$(BIN)/ruff check .
