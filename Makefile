@@ -14,6 +14,7 @@ test: .venv/dev-installed
 check: .venv/dev-installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
+	npx --yes @biomejs/biome@2.6.13 ci --error-on-warnings
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 

@@ -18,6 +18,7 @@ from .commands.inspect import inspect as inspect
 from .commands.label import label as label
 from .commands.measure import measure as measure
 from .commands.placenta import run_placenta as run_placenta
+from .commands.review import review as review
 from .commands.simulate_brain import simulate_brain as simulate_brain
 from .commands.simulate_placenta import simulate_placenta as simulate_placenta
 from .commands.template import template as template

@@ -3,6 +3,7 @@
 A message names an option as Python does, in backticks: `spacing_mm=`, or `method="slices"`.
 """
 
+import os
 import re
 import shlex
 import traceback
@@ -89,3 +90,12 @@ def bug(error: BaseException, scan: Path | None = None) -> ScanError:
     *frames, kind = own_frames(error)
     message = f"sonofetal failed on it ({kind}, at {frames[-1]}). Please report this as a bug."
     return ScanError(message if scan is None else f"{scan.name}: {message}", trace=(*frames, kind))
+
+
+def explained(error: OSError) -> str:
+    path = error.filename2 or error.filename
+    remedy = "Check the folder's permissions and free space"
+    # That is all that Windows says of a file that another program has open.
+    if isinstance(error, PermissionError) and path and os.path.exists(path):  # noqa: PTH110
+        remedy = "If it is open in Excel or another program, close it. Otherwise check its permissions"
+    return f"{path or 'the output'}: {error.strerror or error}. {remedy}, then run again."

@@ -82,9 +82,18 @@ class LabelMap:
         """Some of the segments, or by default all, as uint8 0 or 1."""
         if segments is None:
             inside = self.volume.array != 0
+        elif len(segments) == 1:
+            inside = self.volume.array == segments[0].value
         else:
             inside = np.isin(self.volume.array, [segment.value for segment in segments])
         return Volume(inside.view(np.uint8), self.volume.grid)
+
+    def redrawn(self, segment: Segment, mask: Volume) -> LabelMap:
+        """With a new 0 or 1 `mask` for one segment. Where it grows, it takes the voxels of any other."""
+        array = self.volume.array * (self.volume.array != segment.value)
+        box = mask.occupied_box()
+        array[box][mask.array[box] != 0] = segment.value
+        return LabelMap(Volume(array, self.volume.grid), self.segments)
 
     def volumes_ml(self) -> dict[Segment, float]:
         tight = self.volume.cropped(self.volume.occupied_box())

@@ -38,6 +38,8 @@ class Interior(Flagged):
     """From a user's model or correction, numbered by `label_values`."""
     unconfirmed: tuple[str, ...] = ()
     """The shipped network's structures that are to count as not seen."""
+    placed_planes: tuple[str, ...] = ()
+    """Those that a user has placed, which need no landmark."""
 
     @cached_property
     def labels(self) -> LabelMap:
@@ -76,7 +78,8 @@ class Interior(Flagged):
     def estimated_planes(self) -> list[str]:
         """Those that pass through the usual place of a landmark, as this scan does not show it."""
         missing = np.compress(np.isnan(self.landmarks_mm[:, 1]), anatomy.LANDMARKS)
-        return [plane for plane in anatomy.PLANES if any(plane in _PLANES_THROUGH[name] for name in missing)]
+        unsure = {plane for name in missing for plane in _PLANES_THROUGH[name]} - set(self.placed_planes)
+        return [plane for plane in anatomy.PLANES if plane in unsure]
 
     @property
     def raised_flags(self) -> tuple[Flag, ...]:  # type: ignore[override]

@@ -1,7 +1,7 @@
 """What aligning a brain gives."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -42,6 +42,8 @@ class BrainAlignment(Flagged):
     """From the slice method: its answers for each slice, the four factors and the eye."""
     supplied_structures: LabelMap | None = None
     """From a user's own model or correction."""
+    supplied_planes: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The equation of each standard plane that a user has placed."""
 
     @classmethod
     def of(
@@ -62,13 +64,19 @@ class BrainAlignment(Flagged):
     def interior(self) -> Interior:
         """What the structure network sees, which is found when it is first asked for."""
         sighting = sight(open_structure_model(None), self.scan, self.pose)
-        return Interior(sighting, self.pose, self.scan.grid, self.supplied_structures)
+        return Interior(
+            sighting,
+            self.pose,
+            self.scan.grid,
+            self.supplied_structures,
+            placed_planes=tuple(self.supplied_planes),
+        )
 
     @cached_property
     def planes(self) -> dict[str, np.ndarray]:
         """The standard planes: for each, a rigid 4x4 from its own frame (z = 0) to the scan."""
-        planes = anatomy.standard_planes(anatomy.or_usual(self.interior.landmarks_mm, self.size_mm))
-        return {name: np.linalg.inv(self.scan_to_brain) @ to_brain for name, to_brain in planes.items()}
+        landmarks_mm = anatomy.or_usual(self.interior.landmarks_mm, self.size_mm)
+        return planes_in_scan(self.scan_to_brain, landmarks_mm, self.supplied_planes)
 
     @property
     def pose(self) -> Pose:
@@ -106,6 +114,15 @@ class BrainAlignment(Flagged):
         finish = np.rint if whole_numbers else np.asarray
         resample_into(aligned.cropped(box), moved, finish, fill=float(background))
         return replace(aligned, spacing_source="aligned")
+
+
+def planes_in_scan(
+    scan_to_brain: np.ndarray, landmarks_mm: np.ndarray, equations: Mapping[str, np.ndarray]
+) -> dict[str, np.ndarray]:
+    """The frames of the standard planes through these landmarks, or else on their given `equations`."""
+    planes = anatomy.standard_planes(landmarks_mm)
+    frames = {name: np.linalg.inv(scan_to_brain) @ to_brain for name, to_brain in planes.items()}
+    return frames | {name: transforms.onto_plane(frames[name], one) for name, one in equations.items()}
 
 
 def aligned_grid(voxel_mm: float) -> Grid:

@@ -4,7 +4,6 @@ import atexit
 import gc
 import io
 import logging
-import os
 import sys
 from typing import Annotated
 
@@ -23,12 +22,13 @@ from sonofetal.cli import (
     label,
     measure,
     placenta,
+    review,
     simulate,
     template,
     train,
 )
 from sonofetal.cli.console import say
-from sonofetal.errors import SonofetalError, for_command_line
+from sonofetal.errors import SonofetalError, explained, for_command_line
 
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
@@ -40,6 +40,7 @@ for command in (
     label.label,
     head.head,
     fuse.fuse,
+    review.review,
     measure.measure,
     template.template,
     evaluate.evaluate,
@@ -87,14 +88,5 @@ def main() -> None:
         say(f"Error: {for_command_line(str(error))}", error=True)
         sys.exit(2)
     except OSError as error:
-        say(f"Error: {_explained(error)}", error=True)
+        say(f"Error: {explained(error)}", error=True)
         sys.exit(2)
-
-
-def _explained(error: OSError) -> str:
-    path = error.filename2 or error.filename
-    remedy = "Check the folder's permissions and free space"
-    # That is all that Windows says of a file that another program has open.
-    if isinstance(error, PermissionError) and path and os.path.exists(path):  # noqa: PTH110
-        remedy = "If it is open in Excel or another program, close it. Otherwise check its permissions"
-    return f"{path or 'the output'}: {error.strerror or error}. {remedy}, then run again."

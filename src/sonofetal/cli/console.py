@@ -56,7 +56,7 @@ class _Notices(logging.Handler):
 
 
 @contextmanager
-def _showing_notices() -> Iterator[None]:
+def showing_notices() -> Iterator[None]:
     notices = _Notices()
     LOGGER.addHandler(notices)
     try:
@@ -103,7 +103,7 @@ def progress_bars() -> Iterator[Progress]:
 
     display = _bars() if sys.stderr.isatty() else _lines()
     try:
-        with _showing_notices(), display as update, outliving_scans():
+        with showing_notices(), display as update, outliving_scans():
             yield update
     except KeyboardInterrupt:
         say("Stopped. Finished work is kept; repeat the command to go on.", error=True)

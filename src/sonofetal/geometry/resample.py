@@ -40,26 +40,39 @@ def resample_into(
 
     `finish` gets each slab's interpolated values, to round or threshold them.
     """
-    (out, out_to_world), (array, array_to_world) = _by_lines(target), _by_lines(source)
-    if array.dtype in (np.bool_, np.float16) or not array.dtype.isnative:
-        array = array.astype(np.uint8 if array.dtype == np.bool_ else np.float32)
-    image = sitk.GetImageFromArray(np.ascontiguousarray(array))
-    # ITK is given index space alone, in its reversed axis order, so shear and handedness need no care.
-    to_source = _REVERSE_AXES @ np.linalg.inv(array_to_world) @ out_to_world @ _REVERSE_AXES
-    sampler = sitk.ResampleImageFilter()
-    sampler.SetNumberOfThreads(1)
-    sampler.SetNumberOfWorkUnits(1)
-    sampler.SetTransform(sitk.AffineTransform(to_source[:3, :3].ravel(), to_source[:3, 3]))
-    sampler.SetInterpolator(sitk.sitkNearestNeighbor if nearest else sitk.sitkLinear)
-    sampler.SetOutputPixelType(sitk.sitkUnknown if nearest else sitk.sitkFloat32)
-    sampler.SetDefaultPixelValue(float(fill))
-    step = max(_SLAB_VOXELS // prod(out.shape[1:]), 1)
-    for start in range(0, len(out), step):
-        slab = out[start : start + step]
-        sampler.SetSize(slab.shape[::-1])
-        sampler.SetOutputOrigin((0, 0, start))
-        values = sampler.Execute(image)
-        slab[:] = finish(sitk.GetArrayViewFromImage(values))
+    Sampler(source, fill=fill, nearest=nearest).into(target, finish)
+
+
+class Sampler:
+    """Holds its own copy of a volume, so that many small grids can be cut from it."""
+
+    def __init__(self, source: Volume, *, fill: float = 0.0, nearest: bool = False) -> None:
+        array, self._to_world = _by_lines(source)
+        if array.dtype in (np.bool_, np.float16) or not array.dtype.isnative:
+            array = array.astype(np.uint8 if array.dtype == np.bool_ else np.float32)
+        self._image = sitk.GetImageFromArray(np.ascontiguousarray(array))
+        self._fill = fill
+        self._nearest = nearest
+
+    def into(self, target: Volume, finish: Callable[[np.ndarray], np.ndarray] = np.asarray) -> None:
+        """As `resample_into`."""
+        out, out_to_world = _by_lines(target)
+        # ITK is given index space alone, in its reversed axis order, so shear and handedness need no care.
+        to_source = _REVERSE_AXES @ np.linalg.inv(self._to_world) @ out_to_world @ _REVERSE_AXES
+        sampler = sitk.ResampleImageFilter()
+        sampler.SetNumberOfThreads(1)
+        sampler.SetNumberOfWorkUnits(1)
+        sampler.SetTransform(sitk.AffineTransform(to_source[:3, :3].ravel(), to_source[:3, 3]))
+        sampler.SetInterpolator(sitk.sitkNearestNeighbor if self._nearest else sitk.sitkLinear)
+        sampler.SetOutputPixelType(sitk.sitkUnknown if self._nearest else sitk.sitkFloat32)
+        sampler.SetDefaultPixelValue(float(self._fill))
+        step = max(_SLAB_VOXELS // prod(out.shape[1:]), 1)
+        for start in range(0, len(out), step):
+            slab = out[start : start + step]
+            sampler.SetSize(slab.shape[::-1])
+            sampler.SetOutputOrigin((0, 0, start))
+            values = sampler.Execute(self._image)
+            slab[:] = finish(sitk.GetArrayViewFromImage(values))
 
 
 def coarsen(volume: Volume, voxel_mm: float) -> Volume:

@@ -44,6 +44,16 @@ def plane_equation(plane_to_world: np.ndarray) -> np.ndarray:
     return np.linalg.inv(plane_to_world)[2]
 
 
+def onto_plane(plane_to_world: np.ndarray, equation: ArrayLike) -> np.ndarray:
+    """The frame of a plane, tilted and shifted as little as brings it onto another `plane_equation`."""
+    *normal, offset = np.divide(equation, np.linalg.norm(np.asarray(equation)[:3]))
+    axes = plane_to_world[:3, :3]
+    origin = plane_to_world[:3, 3]
+    facing = np.copysign(1, axes[:, 2] @ normal) * np.array(normal)
+    tilt = Rotation.align_vectors([facing], [axes[:, 2]])[0].as_matrix()
+    return affine(tilt @ axes, origin - (origin @ normal + offset) * np.array(normal))
+
+
 def rotation(vector: ArrayLike) -> np.ndarray:
     """The 3x3 rotation about `vector` by its length in radians."""
     return Rotation.from_rotvec(np.array(vector, dtype=float)).as_matrix()

@@ -5,6 +5,7 @@ its voxels there, so wherever it is copied it is known as a model's output until
 """
 
 import re
+import tempfile
 from colorsys import hsv_to_rgb
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -122,6 +123,14 @@ def write_slicer(labels: LabelMap, path: Path, other_fields: dict[str, str]) -> 
     dtype = np.uint8 if all(0 < value < 256 for value in labels.names) else np.int32
     with replacing(path) as partial:
         nrrd_file.write(Volume(labels.volume.array.astype(dtype, copy=False), grid), partial, fields)
+
+
+def slicer_bytes(labels: LabelMap) -> bytes:
+    """The content of a Slicer segmentation."""
+    with tempfile.TemporaryDirectory() as scratch:
+        path = Path(scratch, "labels.seg.nrrd")
+        write_slicer(labels, path, {})
+        return path.read_bytes()
 
 
 def _whole_numbers(layers: np.ndarray) -> np.ndarray:

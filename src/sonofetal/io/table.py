@@ -28,3 +28,8 @@ def as_cell(value: object) -> str:
     if value is None:
         return ""
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else str(value)
+
+
+def from_cell(cell: str) -> str:
+    """The text that `as_cell` was given."""
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell

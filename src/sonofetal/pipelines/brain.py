@@ -81,7 +81,7 @@ def measure(scan: Volume, findings: Findings, given: Mapping[str, float]) -> Mea
     if findings.scan_to_brain is None:
         return Measured(scan, given, (*flags, Flag("no_pose")), reported, findings.labels)
     brain = BrainAlignment.of(scan, mask, findings.scan_to_brain, reported.get("confidence", 1.0), (), "")
-    brain = replace(brain, supplied_structures=findings.structures)
+    brain = replace(brain, supplied_structures=findings.structures, supplied_planes=findings.planes)
     lengths = Lengths({**measure_lengths(brain).ends_mm, **findings.lengths.ends})
     structures = find_structures(brain, lengths)
     flags = (*flags, *structures.raised_flags, *lengths.raised_flags)

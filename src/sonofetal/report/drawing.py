@@ -13,11 +13,22 @@ SLICES_PICTURE, OUTLINE_PICTURE = "slices.jpg", "outline.png"
 """The report's viewer shows the second over the first. Each has a row of square tiles for each view."""
 
 
+def structure_colour(value: int) -> tuple[int, int, int]:
+    return STRUCTURES[min(max(value, 1), len(STRUCTURES)) - 1]
+
+
 def toned(grey: np.ndarray) -> np.ndarray:
     """uint8, from the darkest value to all but the brightest."""
-    sample = grey.ravel()[::7] - (black := grey.min())
-    white = np.percentile(sample[sample > 0], 99.7) if sample.any() else 1.0
-    return np.minimum((grey - black) * np.float32(255 / white), 255).astype(np.uint8)
+    return in_tones(grey, float(grey.min()), grey_span(grey.ravel()[::7] - grey.min()))
+
+
+def grey_span(sample: np.ndarray) -> float:
+    """From black to white, for some values less their black."""
+    return float(np.percentile(sample[sample > 0], 99.7)) if sample.any() else 1.0
+
+
+def in_tones(grey: np.ndarray, black: float, span: float) -> np.ndarray:
+    return np.clip((grey - np.float32(black)) * np.float32(255 / span), 0, 255).astype(np.uint8)
 
 
 def edge(inside: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ _STROKE_SHARE = 1 / 130
 """Of an image's longer side: bright marks thinner than this are wiped, and lettering is thinner."""
 _PINK, _GREEN = drawing.STRUCTURES[1:3]
 _LENGTH_COLOURS = {"tcd": _PINK, "cisterna_magna": _GREEN, "atrium": _PINK, "cavum": _GREEN}
-_TITLES = {
+PLANE_TITLES = {
     "transthalamic": ("trans-thalamic", ("front", "")),
     "transventricular": ("trans-ventricular", ("front", "")),
     "transcerebellar": ("trans-cerebellar", ("front", "")),
@@ -55,7 +55,7 @@ def draw_standard_plane(
     picture = Image.fromarray(drawing.toned(upright.array[..., 0].T)).convert("RGB")
     marks = _calipers(head, lengths, upright.grid)
     picture.paste(marks, (0, 0), marks)
-    title, edges = _TITLES[name]
+    title, edges = PLANE_TITLES[name]
     title += " (estimate)" if is_estimate else ""
     return {plane_picture(name): drawing.jpeg(drawing.label(picture, title, image.grid.spacing_mm[0], edges))}
 

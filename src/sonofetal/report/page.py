@@ -1,25 +1,29 @@
 """The HTML pages. They open from disk and load nothing from a network."""
 
-import os
-from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
 from typing import Any
 from urllib.parse import quote
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from sonofetal import __version__, anatomy
-from sonofetal.io.table import as_cell
-from sonofetal.report import drawing, growth_plots
-from sonofetal.report.head import plane_picture
+from sonofetal import __version__
+from sonofetal.report import drawing
 from sonofetal.report.planes import SLICES
-from sonofetal.report.slice_votes import VOTES_PICTURE
+from sonofetal.report.study_data import columns_data, scan_data
 from sonofetal.study.decisions import NOTE_COLUMN
-from sonofetal.study.table import LEADING_COLUMNS, Table
+from sonofetal.study.result import Result
+from sonofetal.study.table import Table
 
-_ORDER = {"review": 0, "refused": 1, "ok": 2}
-_FURTHER_PICTURES = (*map(plane_picture, anatomy.PLANES), VOTES_PICTURE)
+_TEMPLATES = Environment(
+    loader=PackageLoader("sonofetal.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
 
 
 @dataclass(frozen=True)
@@ -32,71 +36,42 @@ class Page:
     slices: int = SLICES
 
 
-def results_page(page: Page, table: Table, notes: Mapping[str, str]) -> str:
-    """The table, the least certain scans first. `notes` are those of `decisions.csv`, by case."""
-    certainty = next((measure.name for measure in table.measures if measure.is_certainty), "")
-    rows = sorted(table.rows, key=lambda row: (_ORDER[row["status"]], row.get(certainty) or 0))
-    headings = {"origin": "Origin"} | {measure.name: measure.heading for measure in table.measures}
-    shown = [
-        column
-        for column in table.columns[len(LEADING_COLUMNS) :]
-        if any(row.get(column) not in (None, "") for row in rows)
-    ]
-    if any(row["origin"] == "corrected" for row in rows):
-        shown.insert(0, "origin")
+def results_page(page: Page, results: Sequence[Result], table: Table, notes: Mapping[str, str]) -> str:
+    """`report.html`. `notes` are those of `decisions.csv`, by case."""
     scans = [
-        {
-            "folder": quote(os.fsencode(row["case"])),
-            "key": _storage_key(row),
-            "decision": row["decision"],
-            "reason": row["reason"],
-            "spacing": _spacing(row),
-            "viewer": drawing.SLICES_PICTURE in row["files"],
-            "pictures": [number for number, name in enumerate(_FURTHER_PICTURES) if name in row["files"]],
-            "cells": [
-                *(as_cell(row.get(column)) for column in table.columns),
-                as_cell(notes.get(row["case"])),
-            ],
-        }
-        for row in rows
+        scan_data(result, table, row, notes.get(result.case, ""))
+        for result, row in zip(results, table.rows, strict=True)
     ]
-    data = {
-        "scans": scans,
-        "header": [*map(as_cell, table.columns), NOTE_COLUMN],
+    return study_page(page, {"columns": columns_data(table), "scans": scans}, "report")
+
+
+def study_page(page: Page, study: Mapping[str, Any], package: str) -> str:
+    """The front end, as one file. It starts from the module in `web/` that is named as that `package`."""
+    sheets = {
+        "views": page.views,
         "slices": page.slices,
-        "layers": (drawing.SLICES_PICTURE, drawing.OUTLINE_PICTURE),
-        "pictures": _FURTHER_PICTURES,
+        "grey": drawing.SLICES_PICTURE,
+        "outline": drawing.OUTLINE_PICTURE,
+        "note": page.note,
     }
     return render(
         "results.html",
         title=page.title,
-        page=page,
-        columns={column: headings.get(column, column) for column in shown},
-        rows=rows,
-        counts=Counter(row["status"] for row in rows),
-        plots=growth_plots.growth_plots(table.measures, rows),
-        size=(growth_plots.WIDTH, growth_plots.HEIGHT),
-        data=data,
+        study={**study, "sheets": sheets, "noteColumn": NOTE_COLUMN},
+        modules={"imports": _modules("report") | _modules(package)},
+        entry=package,
     )
 
 
-def _storage_key(row: Mapping[str, Any]) -> str:
-    """A browser's decision ends when the prediction, a correction or the folder's decision changes."""
-    corrections = [str(record.checksum) for record in row["provenance"].corrections.values()]
-    return " ".join([row["case"], row["fingerprint"], *corrections, row["decision"]]).rstrip()
-
-
-def _spacing(row: Mapping[str, Any]) -> str:
-    steps = " x ".join(f"{step:.3g}" for step in row.get("spacing_mm", ()))
-    return steps and f"{steps} mm, from: {row['spacing_source']}"
+@cache
+def _modules(package: str) -> dict[str, str]:
+    """Browsers load no module from a file beside a page on disk, so each is given in its address."""
+    return {
+        path.name.removesuffix(".js"): f"data:text/javascript;charset=utf-8,{quote(path.read_bytes())}"
+        for path in (files(f"sonofetal.{package}") / "web").iterdir()
+        if path.name.endswith(".js")
+    }
 
 
 def render(template: str, **values: object) -> str:
-    environment = Environment(
-        loader=PackageLoader("sonofetal.report"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    return environment.get_template(template).render(version=__version__, **values)
+    return _TEMPLATES.get_template(template).render(version=__version__, **values)

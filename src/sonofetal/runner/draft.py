@@ -105,7 +105,7 @@ def _failed(job: Job, task: Task, folder: Path, error: ScanError) -> Draft | Set
     if earlier is not None and earlier.provenance.scan.voxel_digest:
         provenance = earlier.provenance.model_copy(update={"study": task.scan.study})
     else:
-        provenance = _provenance(job, task, _scan_record(task, None))
+        provenance = _provenance(job, task, scan_record(task.scan, task.sha256, None))
     refusal: dict[str, Any] = {"status": "refused", "reason": str(error), "fingerprint": ""}
     if error.trace:
         refusal |= {"trace": list(error.trace)}
@@ -114,7 +114,7 @@ def _failed(job: Job, task: Task, folder: Path, error: ScanError) -> Draft | Set
 
 def _worked_through(job: Job, task: Task, folder: Path) -> Draft:
     scan = job.pipeline.read(task.scan)
-    now = _scan_record(task, scan)
+    now = scan_record(task.scan, task.sha256, scan)
     with naming(task.scan.path):
         prediction = _predicted(job, task, scan, now)
         findings = prediction.findings
@@ -205,7 +205,7 @@ def _with_known_frame(job: Job, task: Task, earlier: Result, scan: Volume) -> Re
         scan = scan if then.options == task.scan.reading else job.pipeline.read(as_then.scan)
     except ScanError:
         return earlier
-    record = _scan_record(as_then, scan)
+    record = scan_record(as_then.scan, task.sha256, scan)
     if scan.grid.other_affine is not None:  # That is where format 1 placed such files.
         record = record.model_copy(update={"affine": scan.grid.other_affine.tolist()})
     return earlier.with_provenance(scan=record)
@@ -267,10 +267,8 @@ def _structures_into(
     return provenance.model_copy(update={"structures": labels.names, "structures_checksum": voxels})
 
 
-def _scan_record(task: Task, scan: Volume | None) -> ScanRecord:
-    record = ScanRecord(
-        sha256=task.sha256, is_series=bool(task.scan.parts), reading=stored_options(task.scan.reading)
-    )
+def scan_record(ref: ScanRef, sha256: str, scan: Volume | None) -> ScanRecord:
+    record = ScanRecord(sha256=sha256, is_series=bool(ref.parts), reading=stored_options(ref.reading))
     if scan is None:
         return record
     grid = {"shape": list(scan.grid.shape), "affine": scan.grid.affine.tolist()}

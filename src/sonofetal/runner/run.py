@@ -1,6 +1,6 @@
 """Run one job over many scans into one results folder. A bad scan costs one explained row."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from math import ceil
@@ -43,7 +43,7 @@ def run(
     Corrections and decisions are taken in for the whole folder, which the table covers too.
     """
     with opened(Path(output)) as folder:
-        current = _Run(folder, job, workers, scheduler, progress)
+        current = Run(folder, job, workers, scheduler, progress)
         matches = place(folder, scans, job.pipeline, progress)
         current.confirm_ages(matches)
         current.predict(matches)
@@ -57,7 +57,7 @@ def measure_again(
 ) -> list[Result]:
     """All of a folder's results, up to date with its corrections and decisions. Nothing is predicted."""
     with opened(output) as folder:
-        current = _Run(folder, job, workers, scheduler, progress)
+        current = Run(folder, job, workers, scheduler, progress)
         for result in identify_old(folder.results, [], folder.sources).values():
             folder.amend(result)
         current.measure_edited(restore_files=True)
@@ -65,7 +65,9 @@ def measure_again(
         return [folder.results[case] for case in sorted(folder.results)]
 
 
-class _Run:
+class Run:
+    """One job's work in a folder that is open."""
+
     def __init__(
         self, folder: ResultsFolder, job: Job, workers: int | None, scheduler: str | None, progress: Progress
     ) -> None:
@@ -116,11 +118,11 @@ class _Run:
         for setback in self._work(self._job, tasks, self._job.command):
             notice(f"{setback.case}: its earlier result is kept. {setback.message}")
 
-    def measure_edited(self, *, restore_files: bool = False) -> None:
+    def measure_edited(self, among: Collection[str] | None = None, *, restore_files: bool = False) -> None:
         """The cases that are not yet done and whose corrections have changed, each read as it was before."""
         folder = self._folder
         tasks = []
-        for case in sorted(folder.results.keys() - self._done):
+        for case in sorted(set(folder.results if among is None else among) - self._done):
             result = folder.results[case]
             edits = self._edits(result)
             is_edited = not edits.are_measured(result)
@@ -149,16 +151,21 @@ class _Run:
     def finish(self) -> None:
         folder = self._folder
         folder.settle()
-        table = table_of(self._job.pipeline.kind, [folder.results[case] for case in sorted(folder.results)])
+        results = [folder.results[case] for case in sorted(folder.results)]
+        table = table_of(self._job.pipeline.kind, results)
         folder.work.write(RESULTS_TABLE, encode(table_text(table.columns, table.rows)))
         if self._job.pipeline.page:
             folder.work.write(
-                REPORT_FILE, encode(results_page(self._job.pipeline.page, table, folder.decisions.notes))
+                REPORT_FILE,
+                encode(results_page(self._job.pipeline.page, results, table, folder.decisions.notes)),
             )
         if (folder.path / CORRECTIONS).is_dir() and CORRECTIONS not in folder.results:
             self._problems.append(
                 f"{folder.path / CORRECTIONS}: corrections belong in their case's folder. Move them."
             )
+        self.raise_problems()
+
+    def raise_problems(self) -> None:
         if self._problems:
             advice = "Each correction and each earlier result is left as it was, and all else is up to date."
             raise UsageError("\n".join([*self._problems, advice]))

@@ -19,12 +19,14 @@ STROKES = "strokes"
 POSE_FILE = "pose.json"
 CALIPERS_FILE = "calipers.json"
 LENGTHS_FILE = "lengths.json"
+PLANES_FILE = "planes.json"
 _NAMES: dict[Part, tuple[tuple[str, ...], tuple[str, ...]]] = {
     "mask": (("mask", "brain_mask"), VOLUME_ENDINGS),
     "pose": (("pose", "scan_to_brain"), POSE_ENDINGS),
     "calipers": (("calipers",), (".json",)),
     "structures": (("labels",), VOLUME_ENDINGS),
     "lengths": (("lengths",), (".json",)),
+    "planes": (("planes",), (".json",)),
     "strokes": ((STROKES,), VOLUME_ENDINGS),
 }
 """The stems and the endings that each part may have in `corrections/`."""
@@ -58,7 +60,7 @@ def find_candidates(folder: Path, earlier: Result, now: ScanRecord, edits: Edits
 
     for name, present in edits.stored.items():
         path = folder / CORRECTIONS / name
-        candidate = new(_part_of(path, kind), path, name, path.read_bytes())
+        candidate = new(part_of(path, kind), path, name, path.read_bytes())
         known = earlier.provenance.corrections.get(name)
         yield (
             replace(candidate, made=known, is_new=False) if known and known.checksum == present else candidate
@@ -66,7 +68,7 @@ def find_candidates(folder: Path, earlier: Result, now: ScanRecord, edits: Edits
     for name in edits.in_place:
         path = folder / name
         if name != RESULT_FILE:
-            yield new(_part_of(path, kind), path, name, path.read_bytes())
+            yield new(part_of(path, kind), path, name, path.read_bytes())
             continue
         with blaming(path):
             fields = correction_files.read_fields(path)
@@ -91,7 +93,7 @@ def _as_json(fields: dict[str, object], names: list[str], path: Path) -> bytes:
         raise CorrectionError(f"{path}: {names[0]} holds NaN or an infinite number. Mend it.") from None
 
 
-def _part_of(path: Path, kind: Kind) -> Part:
+def part_of(path: Path, kind: Kind) -> Part:
     for part in kind.parts:
         stems, endings = _NAMES[part]
         name = stem(path).lower()
@@ -105,6 +107,7 @@ def _part_of(path: Path, kind: Kind) -> Part:
         "calipers": CALIPERS_FILE,
         "structures": "labels.nii.gz or .seg.nrrd",
         "lengths": LENGTHS_FILE,
+        "planes": PLANES_FILE,
         "strokes": "strokes.nii.gz or .seg.nrrd",
     }
     names = ", ".join(usual[part] for part in kind.parts) or "nothing"

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from sonofetal.anatomy import STRUCTURE_NAMES, plane_key
+from sonofetal.anatomy import PLANES, STRUCTURE_NAMES, plane_key
 from sonofetal.brain.structures import MAX_STRUCTURES
 from sonofetal.datasets.label_check import check_label
 from sonofetal.datasets.truth import POSE_RULE
@@ -35,9 +35,14 @@ _OFF_THE_VOXELS = (
 
 
 def place_mask(
-    file: Segmentation, kind: Kind, made: CorrectionRecord, scan: Volume, predicted: LabelMap | None
+    file: Segmentation,
+    kind: Kind,
+    made: CorrectionRecord,
+    scan: Volume,
+    predicted: LabelMap | None,
+    is_new: bool,
 ) -> LabelMap:
-    """`file` is already in the scan's present frame."""
+    """`file` is already in the scan's present frame. Only a new one is compared with the scan's edges."""
     if not made.made_on.voxel_digest.startswith(file.scan_mark):
         raise ScanError("it is the mask of another scan. Correct this scan's own mask.")
     if kind.structure is None:
@@ -50,6 +55,8 @@ def place_mask(
         labels = merged_on(scan.grid, file, chosen, kind.structure)
     if not labels.volume.array.any():
         raise ScanError("the mask is empty. Draw it, or reject the scan in decisions.csv.")
+    if not is_new:
+        return labels
     if predicted and overlap(labels.volume.array, predicted.volume.array)["dice"] > _LIKE_THE_PREDICTION:
         return labels
     if not _shares_voxels(file.grid, made.made_on.grid or scan.grid, scan.grid):
@@ -156,6 +163,19 @@ def as_lengths(fields: Mapping[str, Any], kind: Kind, scan: Volume, old_to_new: 
     if plane is not None and plane not in LENGTHS_OF:
         raise ScanError(f"its plane is none of {', '.join(LENGTHS_OF)}. Write one of them.")
     return GivenLengths(ends, plane)
+
+
+def as_planes(fields: Mapping[str, Any], old_to_new: np.ndarray) -> dict[str, np.ndarray]:
+    """Equations with unit normals, in the scan's present frame."""
+    planes = {plane_key(name): _numbers(equation) for name, equation in fields.items()}
+    if not planes or planes.keys() - set(PLANES):
+        raise ScanError(f"it needs some of {', '.join(PLANES)}, and nothing else.")
+    for name, equation in planes.items():
+        if equation.shape != (4,) or not (np.abs(equation) < 1e9).all() or np.allclose(equation[:3], 0):
+            raise ScanError(f"its {name} is no plane. Give [a, b, c, d] of ax + by + cz + d = 0.")
+        carried = equation @ np.linalg.inv(old_to_new)
+        planes[name] = carried / np.linalg.norm(carried[:3])
+    return planes
 
 
 def _pairs_of_ends(

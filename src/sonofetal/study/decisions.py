@@ -8,6 +8,7 @@ import io
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -15,10 +16,12 @@ import numpy as np
 from sonofetal.errors import UsageError
 from sonofetal.geometry import transforms
 from sonofetal.io.atomic import encode, replacing
+from sonofetal.io.digests import digest_of
 from sonofetal.io.names import DECISIONS_FILE, WORKBOOK_SUFFIXES, stem
-from sonofetal.io.table import as_cell
+from sonofetal.io.table import as_cell, from_cell
 from sonofetal.progress import notice
-from sonofetal.sheets.sheet import Sheet, read_sheet
+from sonofetal.sheets.sheet import Record, Sheet, read_sheet
+from sonofetal.study.kinds import Kind
 from sonofetal.study.measures import measures_of
 from sonofetal.study.result import Decision, Result
 
@@ -91,7 +94,7 @@ class Decisions:
                 continue
             self._rows[case].append(cells)
             if note := named.get("note"):
-                self.notes[case] = note
+                self.notes[case] = from_cell(note)
             if decision and self.by_case.setdefault(case, decision) != decision:
                 raise UsageError(f"{place}: '{case}' is both accepted and rejected. Delete one of its rows.")
 
@@ -112,31 +115,51 @@ class Decisions:
         sheet = self._sheet
         if sheet is None or not cases:
             return
-        if "lapsed" not in self._columns:
-            self._columns["lapsed"] = len(sheet.header)
-            sheet.header.append("lapsed")
-            for _, cells in sheet.records:
-                cells.append("")
+        self._add_column(sheet, "lapsed")
         for case in cases:
             for cells in self._rows[case]:
                 cells[self._columns["lapsed"]] = self.of(case)
                 cells[self._columns["decision"]] = ""
         self._write(sheet)
 
-    def _write(self, sheet: Sheet) -> None:
+    def record(self, verdicts: Mapping[str, tuple[Decision, str]]) -> None:
+        """Rewrite the file with a decision and a note for each of these cases."""
+        sheet = self._sheet or Sheet(self.path, ",", [], [], [])
+        for name in ("case", "decision", "note"):
+            self._add_column(sheet, name)
+        for case, (decision, note) in verdicts.items():
+            if not self._rows[case]:
+                self._rows[case].append([""] * len(sheet.header))
+                self._rows[case][0][self._columns["case"]] = as_cell(case)
+                sheet.records.append(Record(0, self._rows[case][0]))
+            for cells in self._rows[case]:
+                cells[self._columns["decision"]] = decision
+                if note != self.notes.get(case, ""):
+                    cells[self._columns["note"]] = as_cell(note)
+        self._write(sheet, is_newly_decided=True)
+
+    def _add_column(self, sheet: Sheet, name: str) -> None:
+        if name not in self._columns:
+            self._columns[name] = len(sheet.header)
+            sheet.header.append(name)
+            for _, cells in sheet.records:
+                cells.append("")
+
+    def _write(self, sheet: Sheet, *, is_newly_decided: bool = False) -> None:
         """A workbook is never changed: its table goes on as a CSV file."""
         if sheet.is_workbook:
             notice(f"{self.path}: its decisions are now in {DECISIONS_FILE}. Edit that file from now on.")
         text = io.StringIO()
-        if self.path.read_bytes().startswith("\ufeff".encode()):
+        if is_newly_decided or self.path.read_bytes().startswith("\ufeff".encode()):
             text.write("\ufeff")
         writer = csv.writer(text, delimiter=sheet.separator)
         writer.writerows([*sheet.titles, sheet.header, *(cells for _, cells in sheet.records)])
-        # The file's date tells whether a decision was made before a correction or after it.
-        status = self.path.stat()
         with replacing(self.path.with_name(DECISIONS_FILE)) as partial:
             partial.write_bytes(encode(text.getvalue()))
-            os.utime(partial, ns=(status.st_atime_ns, status.st_mtime_ns))
+            # The file's date tells whether a decision was made before a correction or after it.
+            if not is_newly_decided:
+                status = self.path.stat()
+                os.utime(partial, ns=(status.st_atime_ns, status.st_mtime_ns))
 
 
 def _decisions_file(folder: Path) -> Path:
@@ -153,6 +176,20 @@ def changed_ns(path: Path) -> int | None:
     return path.stat().st_mtime_ns if path.exists() else None
 
 
+def revision(result: Result) -> str:
+    """Of what a person sees when they decide. A new path, name, age or version leaves it as it is."""
+    record = result.provenance
+    sizes = [result.value(name) for name in _size_names(result.kind)]
+    corrections = sorted(one.checksum for one in record.corrections.values())
+    masks = (record.mask_checksum, record.structures_checksum)
+    return digest_of(record.scan.voxel_digest, result.status == "refused", masks, sizes, corrections)[:12]
+
+
+@cache
+def _size_names(kind: Kind) -> list[str]:
+    return [measure.name for measure in measures_of(kind) if measure.is_size]
+
+
 def really_changed(earlier: Result, later: Result) -> bool:
     """Whether the outline, the pose or a size differs. A new age, name or version alone is no change."""
     if "refused" in (earlier.status, later.status):
@@ -164,7 +201,7 @@ def really_changed(earlier: Result, later: Result) -> bool:
     ]
     if any(old and old != new for old, new in marks):
         return True
-    sizes = [measure.name for measure in measures_of(later.kind) if measure.is_size]
+    sizes = _size_names(later.kind)
     # A size that a later release adds is no change in what was decided on.
     if any(earlier.value(name) != later.value(name) for name in (earlier.model_extra or {}).keys() & sizes):
         return True

@@ -54,6 +54,8 @@ class Findings:
     structures: LabelMap | None = None
     """Named ones beside the mask. Those of the shipped brain model are found when the scan is measured."""
     lengths: GivenLengths = field(default_factory=GivenLengths)
+    planes: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """The equation of each standard plane that a user has placed, in the scan's frame."""
 
     @property
     def is_empty(self) -> bool:

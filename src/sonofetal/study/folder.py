@@ -10,14 +10,14 @@ from sonofetal.datasets.case_names import FreeNames
 from sonofetal.errors import UsageError
 from sonofetal.io.atomic import write_bytes
 from sonofetal.io.digests import DigestCache, crc32
-from sonofetal.io.names import OWN_FOLDER, REPORT_FILE, RESULT_FILE, RESULTS_TABLE
+from sonofetal.io.names import DECISIONS_FILE, OWN_FOLDER, REPORT_FILE, RESULT_FILE, RESULTS_TABLE
 from sonofetal.io.work_folder import WorkFolder
 from sonofetal.progress import notice
 from sonofetal.study import format_1
 from sonofetal.study.case_files import Plan, finish_draft, move_in
 from sonofetal.study.decisions import Decisions, changed_ns, really_changed
 from sonofetal.study.edits import Edits, find_edits
-from sonofetal.study.reading import check_version, read_results
+from sonofetal.study.reading import Reader, check_version, read_results
 from sonofetal.study.result import FORMAT_VERSION, RECORD_FILE, Result
 from sonofetal.study.sources import Sources
 
@@ -25,9 +25,9 @@ _MOVING_IN = "moving-in"
 
 
 @contextmanager
-def opened(path: Path) -> Iterator["ResultsFolder"]:
+def opened(path: Path, read: Reader | None = None) -> Iterator["ResultsFolder"]:
     with WorkFolder(path).locked() as work:
-        folder = ResultsFolder(work)
+        folder = ResultsFolder(work, read)
         try:
             yield folder
         finally:
@@ -41,8 +41,14 @@ def was_interrupted(path: Path, results: Mapping[str, Result]) -> bool:
     return any(name != result.case or result.provenance.lapsed for name, result in results.items())
 
 
+def change_stamp(path: Path) -> list[int | None]:
+    """It is another once a case has come, gone or got a new result, or the decisions were saved."""
+    places = (path, path / OWN_FOLDER / _MOVING_IN, *path.glob(f"{Path(DECISIONS_FILE).stem}.*"))
+    return [changed_ns(place) for place in places]
+
+
 class ResultsFolder:
-    def __init__(self, work: WorkFolder) -> None:
+    def __init__(self, work: WorkFolder, read: Reader | None = None) -> None:
         self.work = work
         self.path = work.path
         self.drafts = work.own / "drafts"
@@ -53,7 +59,7 @@ class ResultsFolder:
         self._moving_in.mkdir(exist_ok=True)
         for draft in self._moving_in.iterdir():
             move_in(draft, self.path / draft.name)
-        self.results = read_results(self.path)
+        self.results = read_results(self.path, read)
         self.sources = Sources(self.path)
         self._checksum = DigestCache(crc32, work.own / "case-files.json")
         self._decisions: Decisions | None = None

@@ -5,9 +5,11 @@ from typing import Literal
 
 from sonofetal.head.lengths import LENGTHS
 
-Part = Literal["mask", "pose", "calipers", "structures", "lengths", "strokes"]
+Part = Literal["mask", "pose", "calipers", "structures", "lengths", "planes", "strokes"]
 MESH = "mesh.ply"
 STRUCTURE_FILES = ("labels.nii.gz", "labels.seg.nrrd")
+DRAWN_FILES: dict[Part, str] = {"mask": "mask.seg.nrrd", "structures": STRUCTURE_FILES[1]}
+"""What we call a correction that we save for the user."""
 ALIGNED = "aligned.nii.gz"
 TRANSFORM = "scan_to_brain.tfm"
 STACK_FILE = "slices.npz"
@@ -22,6 +24,10 @@ class Kind:
     """The name of its one segment; None if it keeps all of a label's."""
     caliper_unit: Literal["px", "mm"] = "mm"
     """Column and row of a 2D image, or RAS millimetres of a 3D scan."""
+
+    def parts_within(self, part: Part) -> tuple[Part, ...]:
+        """Those whose corrections a drawing of `part` takes over. A placenta is one of its structures."""
+        return ("mask", "structures") if self.structure == "placenta" else (part,)
 
     @property
     def mask_files(self) -> tuple[str, ...]:
@@ -63,7 +69,7 @@ class Kind:
 
 BRAIN = Kind(
     "brain",
-    ("mask", "pose", "calipers", "structures", "lengths", "strokes"),
+    ("mask", "pose", "calipers", "structures", "lengths", "planes", "strokes"),
     mask_stem="brain_mask",
     structure="brain",
 )

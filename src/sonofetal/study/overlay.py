@@ -1,7 +1,6 @@
 """A prediction under the corrections taken so far, and which files are to be adopted as corrections."""
 
 import json
-import tempfile
 import zlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,19 +10,19 @@ import numpy as np
 from sonofetal.flags import Flag, without
 from sonofetal.geometry import Volume
 from sonofetal.io.itk_transform import load_transform
-from sonofetal.io.segmentation import read_segmentation, write_slicer
+from sonofetal.io.segmentation import read_segmentation, slicer_bytes
 from sonofetal.labels import LabelMap, checksum
 from sonofetal.study import correction_files
 from sonofetal.study.candidates import Candidate, CorrectionError, blaming
 from sonofetal.study.edits import CORRECTIONS
 from sonofetal.study.findings import Findings, GivenLengths
-from sonofetal.study.kinds import PLACENTA, STRUCTURE_FILES, Part
+from sonofetal.study.kinds import DRAWN_FILES, Part
 from sonofetal.study.result import CorrectionRecord, Result, ScanRecord
 
 UNUSED_FLAG = "correction_unused"
 LABEL_OFF_SCAN = "label_off_scan"
 """The flag of a dataset's label that does not fit its scan, which correcting it ends."""
-_Value = LabelMap | GivenLengths | np.ndarray
+_Value = LabelMap | GivenLengths | dict[str, np.ndarray] | np.ndarray
 
 
 @dataclass
@@ -78,14 +77,14 @@ class Overlay:
     def adopt(self, part: Part, labels: LabelMap, strokes: Candidate) -> None:
         """What strokes gave, as the part's correction, in the place of those that it includes."""
         adoption = self.adoption
-        included: list[Part] = ["mask", "structures"] if self.earlier.kind == PLACENTA else [part]
+        included = self.earlier.kind.parts_within(part)
         for before in (self._names.pop(one) for one in included if self.paths.pop(one, None)):
             record = adoption.records.pop(before)
             adoption.kept_as_output.pop(before, None)
             if adoption.incoming.pop(before, None) is None:
                 adoption.superseded[before] = record.checksum
-        name = "mask.seg.nrrd" if part == "mask" else STRUCTURE_FILES[1]
-        content = _as_file(labels)
+        name = DRAWN_FILES[part]
+        content = slicer_bytes(labels)
         adoption.incoming[name] = content
         adoption.records[name] = CorrectionRecord(
             checksum=zlib.crc32(content), made_on=self._now, segments=labels.names
@@ -133,7 +132,9 @@ class Overlay:
         with blaming(path):
             if candidate.part == "mask":
                 file = read_segmentation(path).moved(old_to_new)
-                labels = correction_files.place_mask(file, kind, candidate.made, self.scan, self._predicted)
+                labels = correction_files.place_mask(
+                    file, kind, candidate.made, self.scan, self._predicted, candidate.is_new
+                )
                 return labels, file.is_predicted
             if candidate.part == "structures":
                 file = read_segmentation(path).moved(old_to_new)
@@ -150,6 +151,8 @@ class Overlay:
                 fields = {"scan_to_brain": load_transform(path)}
             else:
                 fields = correction_files.read_fields(path)
+            if candidate.part == "planes":
+                return correction_files.as_planes(fields, old_to_new), False
             if candidate.part == "calipers":
                 return correction_files.as_calipers(fields, kind, self.scan, old_to_new), False
             pose = correction_files.as_pose(fields.get("scan_to_brain"))
@@ -157,7 +160,7 @@ class Overlay:
 
     def _is_as_shown(self, part: Part, value: _Value) -> bool:
         """An output that was saved again without a change is no correction."""
-        if isinstance(value, GivenLengths):
+        if isinstance(value, GivenLengths | dict):
             return False
         if isinstance(value, LabelMap) and part == "structures":
             record = self.earlier.provenance
@@ -174,6 +177,8 @@ class Overlay:
         found = self.findings
         if isinstance(value, GivenLengths):
             found = replace(found, lengths=value)
+        elif isinstance(value, dict):
+            found = replace(found, planes=value)
         elif isinstance(value, LabelMap) and chosen.part == "structures":
             found = replace(found, structures=value)
         elif isinstance(value, LabelMap):
@@ -200,16 +205,8 @@ def _frame_change(then: ScanRecord, now: ScanRecord) -> np.ndarray | None:
 
 
 def _agree(one: _Value, other: _Value) -> bool:
-    if isinstance(one, GivenLengths):
+    if isinstance(one, GivenLengths | dict):
         return repr(one) == repr(other)
     if isinstance(one, LabelMap):
         return isinstance(other, LabelMap) and np.array_equal(one.volume.array, other.volume.array)
     return isinstance(other, np.ndarray) and np.allclose(one, other, rtol=0, atol=1e-3)
-
-
-def _as_file(labels: LabelMap) -> bytes:
-    """The content of a Slicer segmentation."""
-    with tempfile.TemporaryDirectory() as scratch:
-        path = Path(scratch, "labels.seg.nrrd")
-        write_slicer(labels, path, {})
-        return path.read_bytes()

@@ -1,13 +1,19 @@
 """Reading the results in a folder, without changing it."""
 
 import json
+from collections.abc import Callable
 from pathlib import Path
+from typing import cast
 
 from sonofetal.errors import UsageError
+from sonofetal.io.digests import DigestCache
 from sonofetal.io.names import RESULT_FILE
 from sonofetal.study import format_1
 from sonofetal.study.kinds import KINDS
 from sonofetal.study.result import FORMAT_VERSION, RECORD_FILE, Result
+
+Reader = Callable[[Path], Result]
+"""Gets a case's folder."""
 
 
 def case_folders(folder: Path) -> list[Path]:
@@ -20,12 +26,12 @@ def case_folders(folder: Path) -> list[Path]:
     )
 
 
-def read_results(folder: Path) -> dict[str, Result]:
+def read_results(folder: Path, read: Reader | None = None) -> dict[str, Result]:
     """Every result, by the name of its folder. Its `case` differs from that if the folder was just renamed.
 
     A copy that somebody made of a case's folder, beside the original, is left out.
     """
-    results = {path.name: read_result(path) for path in case_folders(folder)}
+    results = {path.name: (read or read_result)(path) for path in case_folders(folder)}
 
     def is_copy(name: str, result: Result) -> bool:
         original = results.get(result.case)
@@ -36,10 +42,19 @@ def read_results(folder: Path) -> dict[str, Result]:
     return {name: result for name, result in results.items() if not is_copy(name, result)}
 
 
-def read_result(folder: Path) -> Result:
+def remembering_reader() -> Reader:
+    """For a command that opens one folder many times: it reads a result again only if that has changed."""
+    cache = DigestCache(lambda path: read_result(path.parent))
+    return lambda folder: cast(Result, cache(_record_of(folder)))
+
+
+def _record_of(folder: Path) -> Path:
     path = folder / RECORD_FILE
-    if not path.exists():
-        path = folder / RESULT_FILE
+    return path if path.exists() else folder / RESULT_FILE
+
+
+def read_result(folder: Path) -> Result:
+    path = _record_of(folder)
     try:
         fields = {"case": folder.name} | json.loads(path.read_bytes())
         check_version(fields.get("format_version", 1), path)

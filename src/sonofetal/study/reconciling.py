@@ -10,7 +10,7 @@ from sonofetal.anatomy import size_mm
 from sonofetal.brain.pose import Pose
 from sonofetal.datasets.label_check import check_pose
 from sonofetal.flags import Flag
-from sonofetal.geometry import Volume, transforms
+from sonofetal.geometry import transforms
 from sonofetal.labels import LabelMap
 from sonofetal.placenta.settings import main_of
 from sonofetal.study.candidates import CorrectionError, blaming
@@ -20,7 +20,7 @@ from sonofetal.study.kinds import Part
 _MAX_TURN_DEG = 10.0
 """A model's structures were found under its own pose, and go when that is corrected by more."""
 _MASK: frozenset[Part] = frozenset({"mask"})
-_REACH = {"calipers": 0.6, "lengths": 1.0, "structures": 1.2}
+_REACH = {"calipers": 0.6, "lengths": 1.0, "planes": 0.6, "structures": 1.2}
 """How far from the brain's centre each may lie, in its sizes. Calipers count by their middle."""
 
 
@@ -34,7 +34,7 @@ def reconciled(found: Findings, prediction: Findings, paths: Mapping[Part, Path]
             check_pose(found.scan_to_brain, mask)
     elif found.scan_to_brain is not None and "mask" in paths:
         found = replace(found, scan_to_brain=Pose.centred(mask, found.scan_to_brain).scan_to_brain)
-    for part in ("calipers", "lengths", "structures"):
+    for part in ("calipers", "lengths", "planes", "structures"):
         if part in paths:
             _check_on_head(found, part, paths[part], size_mm(mask.occupied_ml()))
     if found.structures and "pose" in paths and "structures" not in paths:
@@ -68,10 +68,7 @@ def with_one_mask(found: Findings, structure: str, paths: Mapping[Part, Path]) -
             f"{paths['mask']} and {paths['structures']}: both were corrected, and they differ. "
             "Move one of them away, and correct the other."
         )
-    array = np.where(mask, main.value, structures.volume.array * (1 - in_structures.array))
-    return replace(
-        found, structures=replace(structures, volume=Volume(array.astype(np.uint8), in_structures.grid))
-    )
+    return replace(found, structures=structures.redrawn(main, found.labels.volume))
 
 
 def _check_on_head(found: Findings, part: Part, path: Path, brain_size_mm: float) -> None:
@@ -83,6 +80,9 @@ def _check_on_head(found: Findings, part: Part, path: Path, brain_size_mm: float
         places_mm = found.calipers.mean(axis=(0, 1))[None]
     elif part == "lengths":
         places_mm = np.reshape([ends for ends in found.lengths.ends.values() if ends is not None], (-1, 3))
+    elif part == "planes":
+        centre_mm = np.linalg.inv(found.scan_to_brain)[:, 3]
+        places_mm = np.array([centre_mm[:3] - one[:3] * (one @ centre_mm) for one in found.planes.values()])
     else:
         assert found.structures is not None
         labels = found.structures.volume

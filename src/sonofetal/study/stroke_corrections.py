@@ -1,6 +1,5 @@
 """Strokes among a case's corrections, which mend its mask or one of its named structures."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -74,11 +73,7 @@ def _parts(overlay: Overlay, folder: Path, name: str | None) -> dict[Part, Label
 
 
 def _mended(labels: LabelMap, segment: Segment, file: Segmentation, scan: Volume) -> LabelMap:
-    """One segment follows the strokes. Where it grows, it takes the voxels of any other."""
     strokes = strokes_on(scan.grid, file)
     if not strokes.array.any():
         raise ScanError("it has no strokes. Draw some, or move the file out.")
-    before = labels.mask([segment])
-    after = mask_from_strokes(scan, strokes, before)
-    array = np.where(after.array, segment.value, labels.volume.array * (1 - before.array))
-    return replace(labels, volume=Volume(array.astype(labels.volume.array.dtype), scan.grid))
+    return labels.redrawn(segment, mask_from_strokes(scan, strokes, labels.mask([segment])))
