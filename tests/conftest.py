@@ -1,9 +1,11 @@
 import csv
 import shutil
 import sys
+from functools import cache
 
 import numpy as np
 import pytest
+from browsing import CHROMIUM, FIREFOX, User
 from studies import ball_scan, run_balls
 
 import sonofetal
@@ -82,3 +84,56 @@ def balls(tmp_path):
 def brains(results, tmp_path_factory):
     """A copy of the simulated heads' results, to change. It lies beside them, so its scans' paths hold."""
     return shutil.copytree(results, tmp_path_factory.mktemp("brains"), dirs_exist_ok=True)
+
+
+@pytest.fixture(scope="module")
+def browsers():
+    """By name, each started when it is first asked for."""
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+
+        @cache
+        def started(name):
+            program = {"chromium": CHROMIUM, "firefox": FIREFOX}[name]
+            if not program:
+                pytest.skip(f"needs {name} on the PATH")
+            channel = "moz-firefox" if name == "firefox" else None
+            return getattr(playwright, name).launch(executable_path=program, channel=channel)
+
+        yield started
+
+
+@pytest.fixture
+def visit(browsers):
+    """Opens an address or a folder's report. A script error, alert or outside request fails the test."""
+    contexts = {}
+    trouble = []
+
+    def check_request(request):
+        if not request.url.startswith(("file:", "data:", "blob:", "http://127.0.0.1:")):
+            trouble.append(request)
+
+    def on_dialog(dialog):
+        if dialog.type != "beforeunload":
+            trouble.append(dialog)
+        dialog.accept()
+
+    def opened(place, browser="chromium", profile="own", script=""):
+        if (browser, profile) not in contexts:
+            contexts[browser, profile] = browsers(browser).new_context(
+                viewport={"width": 1366, "height": 768}
+            )
+        page = contexts[browser, profile].new_page()
+        page.on("pageerror", lambda error: trouble.append(error))
+        page.on("dialog", on_dialog)
+        page.on("request", check_request)
+        if script:
+            page.add_init_script(script)
+        page.goto(place if isinstance(place, str) else (place / "report.html").as_uri())
+        return User(page).wait()
+
+    yield opened
+    for context in contexts.values():
+        context.close()
+    assert not trouble

@@ -30,8 +30,7 @@ function withStorage(use) {
 /** Pages up to 0.6.0 filed a decision under "sonofetal <path> <case> <fingerprint> ...". */
 function recallOldPages(stored) {
   for (const [key, decision] of stored) {
-    const [, path, name, rest] =
-      key.match(/^sonofetal (\S+) (.*?) ([0-9a-f]{16}\b.*|[0-9a-f]{32,64})$/s) ?? [];
+    const [, path, name, rest] = key.match(/^sonofetal (\S+) (.*?) ([0-9a-f]{16}\b.*)$/s) ?? [];
     const scan = scans.get(name);
     if (!scan || !["accept", "reject"].includes(decision) || entries.has(scan)) continue;
     const over = inFolder.get(scan);

@@ -82,7 +82,9 @@ function show() {
 
 for (const name of ["accept", "reject"]) {
   byId(name).onclick = (event) => event.detail < 2 && decide(name);
-  byId(name).onkeydown = (event) => event.repeat && event.key === "Enter" && event.preventDefault();
+  byId(name).onkeydown = (event) => {
+    if (event.repeat && event.key === "Enter") event.preventDefault();
+  };
   bind(name[0], () => decide(name));
 }
 byId("clear").onclick = clear;
@@ -90,7 +92,9 @@ byId("note").oninput = () => {
   noted = state.scan;
 };
 byId("note").onblur = saveNote;
-byId("note").onkeydown = (event) => event.key === "Enter" && !event.isComposing && event.target.blur();
+byId("note").onkeydown = (event) => {
+  if (event.key === "Enter" && !event.isComposing) event.target.blur();
+};
 bind("c", clear);
 bind("n", () => byId("note").focus());
 on("open", () => {

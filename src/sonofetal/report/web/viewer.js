@@ -52,7 +52,7 @@ export function showViews(views) {
   viewer.panes = views.map((view) => kept(view) ?? new Pane(view, viewer));
   sizes.disconnect();
   byId("panes").replaceChildren(...viewer.panes.map((pane) => pane.element));
-  byId("panes").dataset.layout = { 1: "one", 3: "three", 8: "eight" }[views.length] ?? "rows";
+  byId("panes").dataset.layout = { 1: "one", 3: "three", 5: "five", 8: "eight" }[views.length] ?? "rows";
   for (const pane of viewer.panes) {
     sizes.observe(pane.element);
     pane.enlarge.onclick = () => enlarge(pane);
