@@ -93,7 +93,7 @@ def main(work: Path) -> None:
                     edge = origin + 5.5 * user.number("icv_ml") ** (1 / 3) * down
                     user.drag("linked-0", edge - 4 * right, edge + 4 * right)
                     times.setdefault("a stroke's outline", []).append(drawn_ms(user, 3))
-                    times.setdefault("a stroke's numbers, saved", []).append(drawn_ms(user, 16))
+                    times.setdefault("a stroke's numbers, saved", []).append(drawn_ms(user, 11))
                     user.wait_for_timeout(2000)
                 timed("accept, and the next scan", "a", 8)
                 memory.append(megabytes(server.process.pid))

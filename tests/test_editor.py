@@ -64,6 +64,24 @@ def test_looking_painting_undoing_and_deciding(balls, visit, browser):
     assert is_settled(out)
 
 
+def test_drawing_goes_on_while_a_save_is_slow(balls, visit):
+    _, out = balls
+    with served(out) as server:
+        user = visit(server.address).press("5", "[", "[", "[", "[")
+        held = []
+        user.route("**/change?*", lambda route: held.append(route))
+        expected = ball(6)
+        for column in (10, 12, 14):
+            expected[22, column, 10] = 1
+            with user.expect_response("**/preview?*"):
+                user.mouse.click(*user.pixel(ACROSS, GRID.to_world((22, column, 10))))
+        user.keyboard.press("a")
+        assert user.text_content("#saved") == "Saving…" and len(held) == 1 and user.name == "a"
+        user.unroute("**/change?*")
+        assert user.wait().decisions == {}
+        assert np.array_equal(load(out / "a/mask.nii.gz").array, expected)
+
+
 def test_the_planes_are_linked_and_the_ruler_is_true(balls, visit):
     with served(balls[1]) as server:
         user = visit(server.address)

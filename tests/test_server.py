@@ -27,7 +27,11 @@ PLANE = {"origin": GRID.to_world((14, 12, 10)).tolist(), "right": [*AXES[:, 0]],
 def dab(server, case, index=(24, 12, 10), about=None):
     mark = {"plane": PLANE, "points": [GRID.to_world(index).tolist()], "radius_mm": 0, "is_inside": True}
     edit = {"action": "paint", "part": "mask", "value": 1, "marks": [mark]}
-    return server.ask("/change", (about or server.about(case)) | {"edit": edit})
+    about = about or server.about(case)
+    status, answer = server.ask("/preview", about | {"edit": edit})
+    if status != 200:
+        return status, answer
+    return server.ask("/change", about | {"edit": {"action": "keep"} | answer})
 
 
 def decide(server, case, **pairs):

@@ -90,6 +90,8 @@ class LabelMap:
 
     def redrawn(self, segment: Segment, mask: Volume) -> LabelMap:
         """With a new 0 or 1 `mask` for one segment. Where it grows, it takes the voxels of any other."""
+        if self.segments == (segment,) and segment.value == 1:
+            return LabelMap(mask, self.segments)
         array = self.volume.array * (self.volume.array != segment.value)
         box = mask.occupied_box()
         array[box][mask.array[box] != 0] = segment.value

@@ -56,9 +56,10 @@ class Editing:
         elif isinstance(edit, NamePlane):
             self._set("lengths", self._lengths_but(LENGTHS_OF.get(self._plane, ())) | {"plane": edit.name})
         else:
-            labels = self._case.layers[edit.part].labels
-            self._drop(self._kind.parts_within(edit.part))
-            self._put(edit.part, slicer_bytes(labels), labels.names)
+            for part in self._case.drawn:
+                labels = self._case.layers[part].labels
+                self._drop(self._kind.parts_within(part))
+                self._put(part, slicer_bytes(labels), labels.names)
 
     @property
     def _plane(self) -> str:

@@ -16,7 +16,7 @@ from sonofetal.runner.run import Run, measure_again
 from sonofetal.study.decisions import Decisions, revision
 from sonofetal.study.folder import ResultsFolder, change_stamp, opened
 from sonofetal.study.label_next import label_next
-from sonofetal.study.reading import read_results, remembering_reader
+from sonofetal.study.reading import Remembered, read_results
 from sonofetal.study.result import Decision, Result
 from sonofetal.study.table import table_of
 
@@ -29,7 +29,7 @@ class LiveStudy:
         self.path = path
         self.job = Job(first.command, pipeline_of(first.kind))
         self.results: dict[str, Result] = {}
-        self._read = remembering_reader()
+        self._remembered: Remembered = {}
         self._lock = threading.RLock()
         self._stamp: object = None
         self._serial = 0
@@ -43,7 +43,7 @@ class LiveStudy:
     def catch_up(self) -> None:
         """With all that was changed while no server ran."""
         with self._noting_problems():
-            measure_again(self.job, self.path, 1, None, silent)
+            measure_again(self.job, self.path, 1, None, silent, self._remembered)
         self._refresh()
 
     def changes(self, since: int) -> dict[str, Any]:
@@ -75,7 +75,7 @@ class LiveStudy:
     @contextmanager
     def saving(self, about: Sequence[About] = (), cases: Sequence[str] = ()) -> Iterator[ResultsFolder]:
         """The folder, with these cases up to date. Those that a page spoke `about` are as it shows them."""
-        with self._lock, opened(self.path, self._read) as folder:
+        with self._lock, opened(self.path, self._remembered) as folder:
             try:
                 run = Run(folder, self.job, 1, None, silent)
                 named = {*cases, *(one.case for one in about)}
@@ -110,7 +110,7 @@ class LiveStudy:
         with self._lock:
             if self._timer is threading.current_thread():
                 self._timer = None
-            with self._noting_problems(), opened(self.path, self._read) as folder:
+            with self._noting_problems(), opened(self.path, self._remembered) as folder:
                 Run(folder, self.job, 1, None, silent).finish()
 
     @contextmanager
@@ -125,7 +125,7 @@ class LiveStudy:
 
     def _refresh(self) -> None:
         stamp = change_stamp(self.path)
-        stored = read_results(self.path, self._read)
+        stored = read_results(self.path, self._remembered)
         decisions = Decisions(self.path, stored)
         results = {case: _as_decided(case, stored[case], decisions.of(case)) for case in sorted(stored)}
         places = label_next(list(results.values()))

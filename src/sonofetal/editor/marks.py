@@ -43,7 +43,7 @@ def _still_obeyed(marks: Sequence[Mark], mask: Volume) -> list[tuple[tuple[np.nd
 
 def voxels_of(mark: Mark, scan: Grid) -> tuple[np.ndarray, ...]:
     """The indices of those that show under it in its slice. Some come more than once."""
-    flat, _ = covering(scan, mark.plane, fineness=2)
+    flat = covering(scan, mark.plane, fineness=2)
     # The pen reaches a voxel at its edge, so it is narrowed to reach it at about its centre.
     radius = max(mark.radius_mm - scan.spacing_mm.min() / 2, 0) / flat.spacing_mm[0]
     flat = flat.cropped(_box_around(flat.to_index(mark.points), radius, flat))

@@ -43,8 +43,13 @@ class Plane(_Message):
 
 class Cut(About):
     plane: Plane
+    corners: Ends | None = None
+    """Two opposite ones of the part that is in sight."""
+    pixel_mm: Annotated[float, Field(ge=0, lt=1e6)] = 0
+    """The screen's. The slice need be no finer."""
+    is_outlined: bool = True
     drawing: str = ""
-    """The name of a drawing that is not yet saved, to show in place of the saved labels."""
+    """The name of a drawing, to show in place of the saved labels."""
 
 
 class Mark(_Message):
@@ -63,6 +68,11 @@ class Draw(_Message):
     marks: Annotated[list[Mark], Field(min_length=1, max_length=200)]
     earlier: Annotated[list[Mark], Field(max_length=200)] = []
     """Strokes that are to hold on, as far as the labels still obey them."""
+
+
+class Keep(_Message):
+    action: Literal["keep"]
+    drawing: str
 
 
 class Turn(_Message):
@@ -105,7 +115,7 @@ class Restore(_Message):
     revision: str
 
 
-Edit = Draw | Turn | MovePlane | PlaceSkull | PlaceLength | NamePlane | Revert
+Edit = Keep | Turn | MovePlane | PlaceSkull | PlaceLength | NamePlane | Revert
 
 
 class Change(About):
@@ -113,4 +123,6 @@ class Change(About):
 
 
 class Preview(About):
+    drawing: str = ""
+    """The one to draw over, in place of the saved labels."""
     edit: Draw

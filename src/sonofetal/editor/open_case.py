@@ -40,6 +40,8 @@ class OpenCase:
     scan: Scan
     layers: dict[Part, Layer]
     """A mask that was not found is empty."""
+    drawn: frozenset[Part] = frozenset()
+    """The layers that differ from the result's."""
 
     @classmethod
     def read(cls, folder: Path, result: Result, scan: Scan) -> "OpenCase":
@@ -76,9 +78,10 @@ class OpenCase:
         self.on(Grid.centred((1, 1, 1), 1))
         return self
 
-    def on(self, grid: Grid) -> list[np.ndarray]:
+    def on(self, grid: Grid, is_outlined: bool = True) -> list[np.ndarray]:
         """The greys, and then each layer."""
-        return [self.shown.greys.on(grid), *(layer.outlined.on(grid) for layer in self.layers.values())]
+        layers = self.layers.values() if is_outlined else ()
+        return [self.shown.greys.on(grid), *(layer.outlined.on(grid) for layer in layers)]
 
     @property
     def grid(self) -> Grid:

@@ -76,9 +76,11 @@ def _solid(case: OpenCase) -> dict[str, Any]:
     """The scan's frame follows its voxels, so that a slice of it is a layer of them."""
     upright = case.shown.volume.reoriented().grid
     axes = transforms.nearest_rotation(upright.affine[:3, :3] / upright.spacing_mm)
-    labels = case.layers.get("mask", next(iter(case.layers.values()))).labels
-    main = labels.mask([labels.segments[main_of(list(labels.names.values()))]])
-    around = case.grid.cropped((main if case.result.kind.structure else labels.volume).occupied_box())
+    layer = case.layers.get("mask") or case.layers["structures"]
+    around = layer.outlined.grid
+    if "mask" not in case.layers:
+        main = layer.labels.segments[main_of(list(layer.labels.names.values()))]
+        around = case.grid.cropped(layer.labels.mask([main]).occupied_box())
     return {
         "centre": case.grid.to_world(case.grid.to_index(around.centre_mm).round()).tolist(),
         "field": float(min(1.6 * around.extent_mm.max(), case.grid.extent_mm.max())),

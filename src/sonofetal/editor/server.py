@@ -1,8 +1,11 @@
 """The editor's addresses, and the server that answers at them."""
 
+import asyncio
 import json
 import socket
+import sys
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +13,6 @@ import uvicorn
 from isal import igzip
 from pydantic import ValidationError
 from starlette.applications import Starlette
-from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import QueryParams
 from starlette.requests import Request
 from starlette.responses import Response
@@ -29,6 +31,8 @@ from sonofetal.report.study_data import FURTHER_PICTURES
 from sonofetal.study.result import Result
 
 _PICTURES = (drawing.SLICES_PICTURE, drawing.OUTLINE_PICTURE, *FURTHER_PICTURES)
+_SWITCH_S = 0.0003
+"""A slice waits this long for the interpreter, dozens of times, while a large table is being written."""
 _Answer = Callable[[QueryParams, bytes], Any]
 """Gets a request's query and body. It gives bytes, or anything that JSON can hold."""
 
@@ -47,9 +51,12 @@ def serve(folder: Path, first: Result, listener: socket.socket, token: str) -> N
         proxy_headers=False,
         server_header=False,
     )
+    usual_s = sys.getswitchinterval()
+    sys.setswitchinterval(_SWITCH_S)
     try:
         uvicorn.Server(config).run([listener])
     finally:
+        sys.setswitchinterval(usual_s)
         study.close()
 
 
@@ -72,6 +79,15 @@ def _app(study: LiveStudy) -> ASGIApp:
         bench.change(Change.model_validate_json(body))
         return changes(query, body)
 
+    def scene(query: QueryParams, body: bytes) -> dict[str, Any]:
+        return bench.scene(query.get("case", ""))
+
+    def preview(query: QueryParams, body: bytes) -> dict[str, str]:
+        return bench.preview(Preview.model_validate_json(body))
+
+    def cut(query: QueryParams, body: bytes) -> bytes:
+        return bench.cut(Cut.model_validate_json(body))
+
     def picture(query: QueryParams, body: bytes) -> bytes:
         name = query.get("name", "")
         path = study.path / study.result_of(query.get("case", "")).case / name
@@ -79,31 +95,27 @@ def _app(study: LiveStudy) -> ASGIApp:
             raise UsageError("the study has no such picture.")
         return path.read_bytes()
 
-    reading: dict[str, tuple[_Answer, str]] = {
-        "/": (page, "text/html"),
-        "/changes": (changes, "application/json"),
-        "/scene": (lambda query, body: bench.scene(query.get("case", "")), "application/json"),
-        "/picture": (picture, "image/jpeg"),
-    }
-    posting: dict[str, tuple[_Answer, str]] = {
-        "/cut": (lambda query, body: bench.cut(Cut.model_validate_json(body)), "application/octet-stream"),
-        "/preview": (
-            lambda query, body: bench.preview(Preview.model_validate_json(body)),
-            "application/json",
-        ),
-        "/decide": (decide, "application/json"),
-        "/change": (change, "application/json"),
-    }
+    # Slices never wait for a scan to be read or saved. Each further thread would hold memory of its own.
+    saving = ThreadPoolExecutor(1)
+    opening = ThreadPoolExecutor(1)
+    viewing = ThreadPoolExecutor(2)
     return Starlette(
         routes=[
-            Route(path, _endpoint(*answer), methods=[method])
-            for method, answers in (("GET", reading), ("POST", posting))
-            for path, answer in answers.items()
+            Route("/", _endpoint(page, saving, "text/html")),
+            Route("/changes", _endpoint(changes, saving)),
+            Route("/decide", _endpoint(decide, saving), methods=["POST"]),
+            Route("/change", _endpoint(change, saving), methods=["POST"]),
+            Route("/scene", _endpoint(scene, opening)),
+            Route("/preview", _endpoint(preview, opening), methods=["POST"]),
+            Route("/cut", _endpoint(cut, viewing, "application/octet-stream"), methods=["POST"]),
+            Route("/picture", _endpoint(picture, viewing, "image/jpeg")),
         ]
     )
 
 
-def _endpoint(answer: _Answer, media_type: str) -> Callable[[Request], Awaitable[Response]]:
+def _endpoint(
+    answer: _Answer, threads: Executor, media_type: str = "application/json"
+) -> Callable[[Request], Awaitable[Response]]:
     def respond(request: Request, body: bytes) -> Response:
         try:
             content = answer(request.query_params, body)
@@ -117,7 +129,7 @@ def _endpoint(answer: _Answer, media_type: str) -> Callable[[Request], Awaitable
         return Response(igzip.compress(content, 1), 200, {"Content-Encoding": "gzip"}, media_type)
 
     async def endpoint(request: Request) -> Response:
-        return await run_in_threadpool(respond, request, await request.body())
+        return await asyncio.wrap_future(threads.submit(respond, request, await request.body()))
 
     return endpoint
 

@@ -23,18 +23,24 @@ def frame_of(plane: Plane) -> np.ndarray:
     return frame
 
 
-def covering(scan: Grid, plane: Plane, fineness: int = 1) -> tuple[Grid, list[float]]:
-    """A flat grid over all of the scan, at least as fine as that; and its left, top, width and height."""
+def covering(scan: Grid, plane: Plane, fineness: int = 1, pixel_mm: float = 0) -> Grid:
+    """A flat grid over all of the scan, at least as fine as that, unless `pixel_mm` is coarser."""
     frame = frame_of(plane)
     corners = transforms.apply(np.linalg.inv(frame), scan.corners_mm)[:, :2]
     low = corners.min(axis=0)
     sides_mm = np.ptp(corners, axis=0)
     step_mm = scan.spacing_mm[np.greater(scan.shape, 1)].min()
     step_mm /= fineness * np.ceil(_LEAST_PIXELS * step_mm / sides_mm.max())
-    step_mm = max(step_mm, sides_mm.max() / _MOST_PIXELS)
+    step_mm = max(step_mm, pixel_mm, sides_mm.max() / _MOST_PIXELS)
     shape = np.ceil(sides_mm / step_mm - 1e-6).astype(int).clip(1)
     grid = Grid((*shape, 1), transforms.affine(np.eye(3) * step_mm, (*(low + step_mm / 2), 0)))
-    return grid.moved(frame), [*low.tolist(), *(shape * step_mm).tolist()]
+    return grid.moved(frame)
+
+
+def box_of(flat: Grid, plane: Plane) -> list[float]:
+    """Its left, top, width and height in the picture's millimetres."""
+    corner_mm = flat.to_world((-0.5, -0.5, 0))
+    return [float(corner_mm @ plane.right), float(corner_mm @ plane.down), *flat.extent_mm[:2].tolist()]
 
 
 class Greys:
@@ -59,13 +65,13 @@ class Outlined:
 
     def __init__(self, labels: Volume, values: Sequence[int]) -> None:
         tight = labels.cropped(labels.occupied_box(1))
-        self._corners_mm = tight.grid.corners_mm
+        self.grid = tight.grid
         self._sampler = Sampler(tight, nearest=True)
         self._values = values
 
     def on(self, grid: Grid) -> np.ndarray:
         cut = Volume.zeros(grid, np.uint8)
-        self._sampler.into(cut.cropped(grid.box_around(self._corners_mm)), self._numbered)
+        self._sampler.into(cut.cropped(grid.box_around(self.grid.corners_mm)), self._numbered)
         return cut.array
 
     def _numbered(self, labels: np.ndarray) -> np.ndarray:

@@ -3,17 +3,19 @@
 import json
 from dataclasses import replace
 from typing import Any
+from uuid import uuid4
+
+import numpy as np
 
 from sonofetal.editor.edits import Editing
 from sonofetal.editor.live_study import LiveStudy
 from sonofetal.editor.marks import drawn
-from sonofetal.editor.messages import About, Change, Cut, Draw, Preview, Restore
+from sonofetal.editor.messages import About, Change, Cut, Keep, Preview, Restore
 from sonofetal.editor.open_case import Layer, OpenCase, Scan
 from sonofetal.editor.recent import Recent
 from sonofetal.editor.scene import scene_of
-from sonofetal.editor.slices import covering
+from sonofetal.editor.slices import box_of, covering
 from sonofetal.errors import UsageError
-from sonofetal.io.digests import digest_of
 from sonofetal.runner.correcting import Corrections, corrections_of, replace_corrections
 from sonofetal.runner.draft import scan_record
 from sonofetal.study.decisions import revision
@@ -31,7 +33,7 @@ class Workbench:
         self._study = study
         self._scans: Recent[Scan] = Recent(3)
         self._cases: Recent[OpenCase] = Recent(3)
-        self._drawings: Recent[OpenCase] = Recent(1)
+        self._drawings: Recent[OpenCase] = Recent(4)
         self._states: Recent[Corrections] = Recent(2 * _UNDO_STEPS)
 
     def scene(self, case: str) -> dict[str, Any]:
@@ -48,19 +50,30 @@ class Workbench:
 
     def cut(self, request: Cut) -> bytes:
         """A line of JSON, and then by rows a byte a pixel: for the greys, and for each layer of labels."""
-        case = self._drawings.get(request.drawing) or self._asked_about(request)
-        grid, box = covering(case.grid, request.plane)
-        header = json.dumps({"box": box, "width": grid.shape[0], "height": grid.shape[1]})
-        return b"".join([header.encode(), b"\n", *(array.tobytes("F") for array in case.on(grid))])
+        case = self._asked_about(request, request.drawing)
+        grid = covering(case.grid, request.plane, pixel_mm=request.pixel_mm)
+        if request.corners:
+            grid = grid.cropped(grid.box_around(np.array(request.corners)))
+        header = {"box": box_of(grid, request.plane), "width": grid.shape[0], "height": grid.shape[1]}
+        arrays = case.on(grid, request.is_outlined)
+        return b"".join([json.dumps(header).encode(), b"\n", *(array.tobytes("F") for array in arrays)])
 
     def preview(self, request: Preview) -> dict[str, str]:
-        """A drawing's labels can be shown well before they are measured and saved."""
-        self._with_drawing(request, request.edit)
-        return {"drawing": _name_of(request, request.edit)}
+        """A drawing can be shown, and drawn over, well before it is measured and saved."""
+        case = self._asked_about(request, request.drawing)
+        part = request.edit.part
+        if part not in case.layers:
+            raise UsageError("this result has no such structure. Load the page again.")
+        layer = Layer(drawn(case.scan.volume, case.layers[part].labels, request.edit))
+        name = uuid4().hex
+        self._drawings.put(
+            (request.case, name), replace(case, layers=case.layers | {part: layer}, drawn=case.drawn | {part})
+        )
+        return {"drawing": name}
 
     def change(self, request: Change) -> None:
         edit = request.edit
-        case = self._with_drawing(request, edit) if isinstance(edit, Draw) else self._asked_about(request)
+        case = self._asked_about(request, edit.drawing if isinstance(edit, Keep) else "")
         pipeline = replace(self._study.job.pipeline, read=lambda ref: case.scan.volume)
         with self._study.saving([request]) as folder:
             result = folder.results[request.case]
@@ -81,17 +94,11 @@ class Workbench:
                 corrections = editing.corrections
             replace_corrections(folder, replace(self._study.job, pipeline=pipeline), ref, corrections)
 
-    def _with_drawing(self, about: About, draw: Draw) -> OpenCase:
-        def make() -> OpenCase:
-            case = self._asked_about(about)
-            if draw.part not in case.layers:
-                raise UsageError("this result has no such structure. Load the page again.")
-            labels = drawn(case.scan.volume, case.layers[draw.part].labels, draw)
-            return replace(case, layers=case.layers | {draw.part: Layer(labels)})
-
-        return self._drawings.made(_name_of(about, draw), make)
-
-    def _asked_about(self, about: About) -> OpenCase:
+    def _asked_about(self, about: About, drawing: str) -> OpenCase:
+        if drawing:
+            if case := self._drawings.get((about.case, drawing)):
+                return case
+            raise UsageError("too many tabs are drawing at once. Draw it again.")
         if case := self._cases.get((about.case, about.revision)):
             return case
         result = self._study.result_of(about.case)
@@ -110,10 +117,6 @@ class Workbench:
         if ref is None:
             raise _missing(result)
         return Scan(self._study.job.pipeline.read(ref))
-
-
-def _name_of(about: About, draw: Draw) -> str:
-    return digest_of(about.case, about.revision, draw.model_dump())
 
 
 def _missing(result: Result) -> UsageError:

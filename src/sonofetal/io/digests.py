@@ -2,8 +2,10 @@
 
 import hashlib
 import json
+import os
 import zlib
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from math import ceil
 from pathlib import Path
 
@@ -64,12 +66,13 @@ class DigestCache:
         self._compute = compute
         self._store = store
         self._changed = False
-        self._entries: dict[str, list] = {}
-        if store is not None and store.exists():
-            self._entries = json.loads(store.read_bytes())
+
+    @cached_property
+    def _entries(self) -> dict[str, list]:
+        return json.loads(self._store.read_bytes()) if self._store and self._store.exists() else {}
 
     def __call__(self, path: Path) -> object:
-        stamp = _stamp(path)
+        stamp = file_stamp(path)
         entry = self._entries.get(str(path))
         if entry is None or entry[0] != stamp:
             entry = [stamp, self._compute(path)]
@@ -83,7 +86,7 @@ class DigestCache:
             self._changed = False
 
 
-def _stamp(path: Path) -> list[int]:
+def file_stamp(path: Path | str) -> list[int]:
     """The change time shows a file that was swapped for another of the same size and date."""
-    status = path.stat()
+    status = os.stat(path)  # noqa: PTH116
     return [status.st_size, status.st_mtime_ns, status.st_ctime_ns]

@@ -24,6 +24,7 @@ from sonofetal.runner.placing import follow, place
 from sonofetal.runner.workers import in_parallel
 from sonofetal.study.edits import CORRECTIONS, Edits
 from sonofetal.study.folder import ResultsFolder, opened
+from sonofetal.study.reading import Remembered
 from sonofetal.study.result import Result, stored_options
 from sonofetal.study.table import table_of
 
@@ -53,10 +54,15 @@ def run(
 
 
 def measure_again(
-    job: Job, output: Path, workers: int | None, scheduler: str | None, progress: Progress
+    job: Job,
+    output: Path,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
+    remembered: Remembered | None = None,
 ) -> list[Result]:
     """All of a folder's results, up to date with its corrections and decisions. Nothing is predicted."""
-    with opened(output) as folder:
+    with opened(output, remembered) as folder:
         current = Run(folder, job, workers, scheduler, progress)
         for result in identify_old(folder.results, [], folder.sources).values():
             folder.amend(result)

@@ -74,7 +74,8 @@ class Decisions:
         if "decision" not in self._columns:
             raise UsageError(f"{self.path}: no column is named 'decision'. Add one, with accept or reject.")
         spellings = defaultdict(set)
-        for known in cases:
+        is_exact = all(cells[self._columns["case"]] in cases for _, cells in sheet.records)
+        for known in () if is_exact else cases:
             for spelling in _spellings(known):
                 spellings[spelling].add(known)
         for line, cells in sheet.records:

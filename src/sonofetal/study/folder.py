@@ -1,5 +1,6 @@
 """A results folder while one command has it. Stopped at any moment, it loses nothing."""
 
+import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,7 +18,7 @@ from sonofetal.study import format_1
 from sonofetal.study.case_files import Plan, finish_draft, move_in
 from sonofetal.study.decisions import Decisions, changed_ns, really_changed
 from sonofetal.study.edits import Edits, find_edits
-from sonofetal.study.reading import Reader, check_version, read_results
+from sonofetal.study.reading import Remembered, check_version, read_results
 from sonofetal.study.result import FORMAT_VERSION, RECORD_FILE, Result
 from sonofetal.study.sources import Sources
 
@@ -25,9 +26,9 @@ _MOVING_IN = "moving-in"
 
 
 @contextmanager
-def opened(path: Path, read: Reader | None = None) -> Iterator["ResultsFolder"]:
+def opened(path: Path, remembered: Remembered | None = None) -> Iterator["ResultsFolder"]:
     with WorkFolder(path).locked() as work:
-        folder = ResultsFolder(work, read)
+        folder = ResultsFolder(work, remembered)
         try:
             yield folder
         finally:
@@ -48,7 +49,7 @@ def change_stamp(path: Path) -> list[int | None]:
 
 
 class ResultsFolder:
-    def __init__(self, work: WorkFolder, read: Reader | None = None) -> None:
+    def __init__(self, work: WorkFolder, remembered: Remembered | None = None) -> None:
         self.work = work
         self.path = work.path
         self.drafts = work.own / "drafts"
@@ -59,7 +60,7 @@ class ResultsFolder:
         self._moving_in.mkdir(exist_ok=True)
         for draft in self._moving_in.iterdir():
             move_in(draft, self.path / draft.name)
-        self.results = read_results(self.path, read)
+        self.results = read_results(self.path, remembered)
         self.sources = Sources(self.path)
         self._checksum = DigestCache(crc32, work.own / "case-files.json")
         self._decisions: Decisions | None = None
@@ -78,7 +79,8 @@ class ResultsFolder:
         for name, result in list(self.results.items()):
             if result.format_version < FORMAT_VERSION:
                 self._store(name, format_1.migrate_case(self.path / name, result))
-            elif not (self.path / name / RECORD_FILE).exists():  # It was copied without its hidden files.
+            elif not os.path.exists(f"{self.path}/{name}/{RECORD_FILE}"):  # noqa: PTH110
+                # It was copied without its hidden files.
                 write_bytes(self.path / name / RECORD_FILE, (self.path / name / RESULT_FILE).read_bytes())
         self._follow_renames()
         self._lapse_decisions()

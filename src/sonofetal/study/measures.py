@@ -188,7 +188,8 @@ def segment_values(labels: LabelMap) -> dict[str, Any]:
 def structure_measures(names: Mapping[int, str], kind: Kind) -> dict[int, Measure]:
     """A volume for each named structure that has no column of its own in the table, by label value."""
     usual = STRUCTURE_NAMES.values() if kind == BRAIN else (kind.structure,)
-    return segment_measures({value: name for value, name in names.items() if name not in usual}, kind)
+    own = {value: name for value, name in names.items() if name not in usual}
+    return segment_measures(own, kind) if own else {}
 
 
 def structure_values(measured: Measured, kind: Kind) -> dict[str, float | None]:

@@ -1,37 +1,47 @@
 """Reading the results in a folder, without changing it."""
 
 import json
-from collections.abc import Callable
+import os
+from contextlib import suppress
 from pathlib import Path
-from typing import cast
 
 from sonofetal.errors import UsageError
-from sonofetal.io.digests import DigestCache
+from sonofetal.io.digests import file_stamp
 from sonofetal.io.names import RESULT_FILE
 from sonofetal.study import format_1
 from sonofetal.study.kinds import KINDS
 from sonofetal.study.result import FORMAT_VERSION, RECORD_FILE, Result
 
-Reader = Callable[[Path], Result]
-"""Gets a case's folder."""
+Remembered = dict[str, tuple[list[int], Result]]
+"""For a command that opens one folder many times: by case, its record's stamp and what was read from it."""
 
 
 def case_folders(folder: Path) -> list[Path]:
-    if not folder.is_dir():
-        return []
-    return sorted(
-        path
-        for path in folder.iterdir()
-        if not path.name.startswith(".") and ((path / RECORD_FILE).exists() or (path / RESULT_FILE).exists())
-    )
+    return [folder / name for name in _stamps(folder)]
 
 
-def read_results(folder: Path, read: Reader | None = None) -> dict[str, Result]:
+def _stamps(folder: Path) -> dict[str, list[int]]:
+    """Of each case's record, by name. Plain strings take a fifth of the time of paths."""
+    stamps = {}
+    for name in sorted(os.listdir(folder)) if folder.is_dir() else ():  # noqa: PTH208
+        for record in () if name.startswith(".") else (RECORD_FILE, RESULT_FILE):
+            with suppress(FileNotFoundError, NotADirectoryError):
+                stamps[name] = file_stamp(f"{folder}/{name}/{record}")
+                break
+    return stamps
+
+
+def read_results(folder: Path, remembered: Remembered | None = None) -> dict[str, Result]:
     """Every result, by the name of its folder. Its `case` differs from that if the folder was just renamed.
 
     A copy that somebody made of a case's folder, beside the original, is left out.
     """
-    results = {path.name: (read or read_result)(path) for path in case_folders(folder)}
+    known = {} if remembered is None else remembered
+    results = {}
+    for name, stamp in _stamps(folder).items():
+        if name not in known or known[name][0] != stamp:
+            known[name] = (stamp, read_result(folder / name))
+        results[name] = known[name][1]
 
     def is_copy(name: str, result: Result) -> bool:
         original = results.get(result.case)
@@ -42,19 +52,10 @@ def read_results(folder: Path, read: Reader | None = None) -> dict[str, Result]:
     return {name: result for name, result in results.items() if not is_copy(name, result)}
 
 
-def remembering_reader() -> Reader:
-    """For a command that opens one folder many times: it reads a result again only if that has changed."""
-    cache = DigestCache(lambda path: read_result(path.parent))
-    return lambda folder: cast(Result, cache(_record_of(folder)))
-
-
-def _record_of(folder: Path) -> Path:
-    path = folder / RECORD_FILE
-    return path if path.exists() else folder / RESULT_FILE
-
-
 def read_result(folder: Path) -> Result:
-    path = _record_of(folder)
+    path = folder / RECORD_FILE
+    if not path.exists():
+        path = folder / RESULT_FILE
     try:
         fields = {"case": folder.name} | json.loads(path.read_bytes())
         check_version(fields.get("format_version", 1), path)

@@ -6,7 +6,7 @@ import { live } from "live";
 import { paintLive } from "looking";
 import { hint } from "messages";
 import { isOn, line } from "pen";
-import { correct } from "saving";
+import { draw } from "saving";
 import { emit, on, state } from "study";
 import { clamp, distance } from "vectors";
 import { redraw, viewer } from "viewer";
@@ -35,7 +35,7 @@ function apply(action, marks) {
   if (action === "stroke")
     earlier = [...earlier, ...marks.map((mark) => ({ name, mark }))].slice(-MOST_EARLIER);
   for (const mark of marks) wet.add(mark);
-  return correct({ action, part, value, marks, earlier: action === "stroke" ? before : [] }, () => {
+  return draw({ action, part, value, marks, earlier: action === "stroke" ? before : [] }, () => {
     for (const mark of marks) wet.delete(mark);
     redraw();
   });

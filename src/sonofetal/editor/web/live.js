@@ -28,12 +28,19 @@ let asking = Promise.resolve();
 export const frameName = () => (live.scene.brainAxes && live.frame === "brain" ? "brain" : "scan");
 export const frameAxes = () => (frameName() === "brain" ? live.scene.brainAxes : live.scene.scanAxes);
 
-function cutter(isOutlined) {
-  return async (plane) => {
+/** A little more than is in sight, so that panning shows no gap at once. */
+function cutter(is_outlined) {
+  return async (plane, pane) => {
     const { scene, shown } = live;
-    const response = await ask("/cut", {}, { ...shown, plane });
-    const isShown = (segment) => !live.hidden.has(segment.name) && isOutlined(segment);
-    return pictureOf(await response.arrayBuffer(), scene.layers, isShown);
+    const margin = 8;
+    const corners = [
+      pane.toWorld([-margin, -margin]),
+      pane.toWorld([pane.width + margin, pane.height + margin]),
+    ];
+    const pixel_mm = 1 / (pane.scale * devicePixelRatio);
+    const response = await ask("/cut", {}, { ...shown, plane, corners, pixel_mm, is_outlined });
+    const isShown = (segment) => !live.hidden.has(segment.name);
+    return pictureOf(await response.arrayBuffer(), is_outlined ? scene.layers : [], isShown);
   };
 }
 
@@ -56,7 +63,9 @@ export function moveCursor(point) {
   live.cursor = point;
   for (const pane of viewer.panes.filter(({ view }) => view.slices && view !== viewer.active.view)) {
     const [x, y] = pane.toScreen(point);
-    if (x < 0 || y < 0 || x > pane.width || y > pane.height) pane.centre = point;
+    if (x >= 0 && y >= 0 && x <= pane.width && y <= pane.height) continue;
+    pane.centre = point;
+    moved.push(pane);
   }
   redraw();
   refresh(moved);
@@ -81,13 +90,13 @@ function linkedView(number) {
     moveCursor(add(live.cursor, normal, steps * stepOf(normal)));
   };
   const slices = { range, goTo, place: () => placeOf(live.cursor) };
-  return { name: `linked-${number}`, about, plane, slices, load: cutter(() => true) };
+  return { name: `linked-${number}`, about, plane, slices, isWindowed: true, load: cutter(true) };
 }
 
 function measuredView(name) {
   const about = () => live.scene.planes[name];
   const plane = () => ({ origin: about().origin, right: about().right, down: about().down });
-  return { name, about, plane, isMeasured: true, load: cutter(() => false) };
+  return { name, about, plane, isMeasured: true, isWindowed: true, load: cutter(false) };
 }
 
 export function arrange() {
@@ -126,8 +135,8 @@ export function forget() {
 }
 
 /** For the scan that is open already, the view stays as she left it. */
-export async function showLive(scan) {
-  const isOpen = () => scan === state.scan;
+export async function showLive(scan, isWanted = () => true) {
+  const isOpen = () => scan === state.scan && isWanted();
   let scene;
   try {
     scene = await askScene(scan, isOpen);

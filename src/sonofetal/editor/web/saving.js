@@ -2,11 +2,13 @@
 import { live, refresh, showLive } from "live";
 import { hint } from "messages";
 import { decide, post, save } from "server";
-import { perform } from "steps";
+import { perform, readyToDraw } from "steps";
 import { on, scans, state } from "study";
-import { markShown } from "viewer";
+import { markShown, viewer } from "viewer";
 
 let waiting = 0;
+let previews = Promise.resolve();
+let keptDrawing = "";
 
 /** The scene is asked for again once no correction is left to save. No decision is taken until then. */
 async function whileSaving(scan, work) {
@@ -14,24 +16,19 @@ async function whileSaving(scan, work) {
   if (scan === state.scan) markShown(false);
   await work();
   waiting -= 1;
-  if (!waiting && (scan === state.scan || live.scene)) await showLive(state.scan);
+  if (waiting) return;
+  if (live.shown) live.shown.drawing = "";
+  markShown(false);
+  showLive(state.scan, () => !waiting);
 }
 
-/** Its revision is brought up to date, for the corrections that wait behind it. */
-function send(shown, edit, onDrawn) {
+/** The revision of `shown` is brought up to date, for the corrections that wait behind this one. */
+function send(shown, edit) {
+  if (edit.action !== "keep") shown.drawing = "";
   return save(shown.case, async () => {
-    const request = { case: shown.case, revision: shown.revision, edit };
-    if (edit.marks) {
-      Object.assign(shown, await post("/preview", request));
-      if (live.shown === shown) await refresh();
-      onDrawn();
-    }
-    const changes = await post("/change", request);
+    const changes = await post("/change", { case: shown.case, revision: shown.revision, edit });
     shown.revision = (changes.scans.find((scan) => scan.case === shown.case) ?? shown).revision;
     return changes;
-  }).finally(() => {
-    shown.drawing = "";
-    onDrawn();
   });
 }
 
@@ -41,33 +38,62 @@ function stepOf(scan, before, decision) {
   async function swap() {
     let isSaved = false;
     await whileSaving(scan, async () => {
-      const shown = { case: scan.case, revision: present };
-      isSaved = await send(shown, { action: "restore", revision: other }, () => null);
+      const isShown = live.shown?.case === scan.case && live.shown.revision === present;
+      const shown = isShown ? live.shown : { case: scan.case, revision: present };
+      isSaved = await send(shown, { action: "restore", revision: other });
       if (isSaved) [present, other] = [shown.revision, present];
     });
     return isSaved;
   }
   async function undo() {
     if (!(await swap())) return false;
-    if (decision && !scan.decision)
-      await decide([{ case: scan.case, revision: present, decision: ["", decision] }]);
+    const verdict = { case: scan.case, revision: present, decision: ["", decision] };
+    if (decision && !scan.decision) await decide([verdict]);
     return true;
   }
   return { scan, undo, redo: swap };
 }
 
-/** `onDrawn` is called once the pen's own line is no longer needed. */
-export function correct(edit, onDrawn = () => null) {
-  const { shown } = live;
+async function saveAsStep(shown, edit) {
   const scan = scans.get(shown.case);
-  const action = async () => {
-    const { revision } = shown;
-    const { decision } = scan;
-    if (!(await send(shown, edit, onDrawn)) || shown.revision === revision) return null;
-    if (decision && !scan.decision) hint(`${scan.case} has changed, so it is no longer ${decision}ed.`);
-    return stepOf(scan, revision, decision);
-  };
-  return whileSaving(scan, () => perform(action));
+  const { revision } = shown;
+  const { decision } = scan;
+  if (!(await send(shown, edit)) || shown.revision === revision) return null;
+  if (decision && !scan.decision) hint(`${scan.case} has changed, so it is no longer ${decision}ed.`);
+  return stepOf(scan, revision, decision);
+}
+
+export function correct(edit) {
+  const { shown } = live;
+  return whileSaving(state.scan, () => perform(() => saveAsStep(shown, edit)));
+}
+
+/** Gives the error, if there is one. */
+async function preview(shown, edit) {
+  try {
+    Object.assign(shown, await post("/preview", { ...shown, edit }));
+  } catch (error) {
+    return error;
+  }
+  if (live.shown === shown) await refresh(viewer.panes.filter((pane) => pane.view.slices));
+}
+
+/**
+ * A drawing shows without waiting for the last to be saved, and those that pile up are saved as one.
+ * `onShown` is called once the pen's own line is no longer needed.
+ */
+export function draw(edit, onShown) {
+  const { shown } = live;
+  const showing = Promise.all([previews, readyToDraw()]).then(() => preview(shown, edit));
+  previews = showing.then(onShown);
+  async function keep() {
+    const error = await showing;
+    if (error) await save(shown.case, () => Promise.reject(error));
+    if (error || shown.drawing === keptDrawing) return null;
+    keptDrawing = shown.drawing;
+    return saveAsStep(shown, { action: "keep", drawing: shown.drawing });
+  }
+  return whileSaving(state.scan, () => perform(keep, true));
 }
 
 on("shown", () => waiting || markShown(true));

@@ -4,6 +4,8 @@ import { on, open, scans, state, study } from "study";
 
 const [WIDTH, HEIGHT] = [226, 134];
 const points = new Map();
+let plottedAs = new Map();
+let isOutdated = false;
 const ring = drawn("circle", { class: "chosen", r: 5.5 });
 
 /** Round numbers that span the values. */
@@ -67,7 +69,11 @@ function markOpen() {
   byId("chart").append(ring);
 }
 
+const signature = (scan) => `${scan.revision} ${scan.cells.age_weeks} ${scan.decision === "reject"}`;
+
 function show() {
+  isOutdated = false;
+  plottedAs = new Map([...scans.values()].map((scan) => [scan, signature(scan)]));
   const all = [...scans.values()];
   const sizes = study.columns.filter(
     ({ name, isSize }) => isSize && all.some((scan) => isPlotted(scan, name)),
@@ -82,5 +88,8 @@ function show() {
 
 byId("measure").onchange = show;
 on("list", show);
-on("changed", show);
+on("change", (scan) => {
+  isOutdated ||= plottedAs.get(scan) !== signature(scan);
+});
+on("changed", () => isOutdated && show());
 on("open", markOpen);

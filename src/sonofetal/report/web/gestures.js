@@ -17,7 +17,7 @@ function panning(pane, start) {
   return {
     move(point) {
       pane.centre = add(pane.centre, minus(start, point));
-      pane.draw();
+      pane.follow();
     },
   };
 }
@@ -101,7 +101,7 @@ for (const [key, x, y] of [
     const pane = viewer.active;
     if (!pane) return;
     pane.centre = pane.toWorld([pane.width / 2 + 30 * x, pane.height / 2 + 30 * y]);
-    pane.draw();
+    pane.follow();
   };
   bind(`ctrl+arrow${key}`, pan, { repeats: true });
 }

@@ -2,7 +2,8 @@
 //
 // Its `view` has a `title`, `marks` for the top and right edges, and:
 //   plane()        its `origin`, `right` and `down`, in the scan's millimetres
-//   load(plane)    a promise of its picture: a `grey` image, its `crop` and `box`, and `outline(context)`
+//   isWindowed     whether it gives only what is in sight, and so must be asked again when that changes
+//   load(plane, pane)  a promise of its picture: a `grey` image, its `crop` and `box`, and `outline(context)`
 //   slices         if it has several: range(), place() and goTo(place), in steps of one slice
 import { element } from "dom";
 import { add, dot, minus, mixed, normalOf, projected } from "vectors";
@@ -64,8 +65,9 @@ export class Pane {
       try {
         while (this.#isOutdated && this.element.isConnected) {
           this.#isOutdated = false;
+          this.#fit();
           const { plane } = this;
-          this.picture = { ...(await this.view.load(plane)), plane };
+          this.picture = { ...(await this.view.load(plane, this)), plane };
           this.draw();
         }
       } finally {
@@ -75,13 +77,27 @@ export class Pane {
     return this.loaded;
   }
 
-  resize(width, height) {
+  /** After its place, zoom or size has changed. A server that is gone is reported elsewhere. */
+  follow() {
+    this.draw();
+    if (this.view.isWindowed && this.picture) this.load().catch(() => null);
+  }
+
+  resized() {
+    if (this.#fit()) this.follow();
+  }
+
+  /** Says whether its size has changed. A pane that is hidden keeps its last. */
+  #fit() {
+    const width = this.element.clientWidth || this.width || 1;
+    const height = this.element.clientHeight || this.height || 1;
+    if (width === this.width && height === this.height) return false;
     Object.assign(this, { width, height });
     for (const canvas of [this.grey, this.marks]) {
       canvas.width = Math.round(width * devicePixelRatio);
       canvas.height = Math.round(height * devicePixelRatio);
     }
-    this.draw();
+    return true;
   }
 
   draw() {

@@ -7,6 +7,7 @@ const MOST_STEPS = 100;
 const done = [];
 const undone = [];
 let last = Promise.resolve();
+let lastBarrier = last;
 let waiting = 0;
 
 function showButtons() {
@@ -17,7 +18,7 @@ function showButtons() {
 export const isBusy = () => waiting > 0;
 
 /** Actions run one after another, in the order in which she asked for them. */
-function inTurn(action) {
+function inTurn(action, isDrawing = false) {
   waiting += 1;
   showButtons();
   const result = last.then(action).finally(() => {
@@ -25,18 +26,22 @@ function inTurn(action) {
     showButtons();
   });
   last = result.catch(reportError);
+  if (!isDrawing) lastBarrier = last;
   return last;
 }
 
+/** When all that was asked for so far is done, but for the saving of drawings. */
+export const readyToDraw = () => lastBarrier;
+
 /** `action` gives its step, or nothing if it failed. */
-export const perform = (action) =>
+export const perform = (action, isDrawing) =>
   inTurn(async () => {
     const step = await action();
     if (!step) return;
     done.push(step);
     done.splice(0, done.length - MOST_STEPS);
     undone.length = 0;
-  });
+  }, isDrawing);
 
 const replay = (from, to, name) =>
   inTurn(async () => {

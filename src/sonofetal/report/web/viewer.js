@@ -21,7 +21,7 @@ export const viewer = {
 };
 
 const sizes = new ResizeObserver((entries) => {
-  for (const { target, contentRect } of entries) target.pane.resize(contentRect.width, contentRect.height);
+  for (const { target } of entries) target.pane.resized();
 });
 
 export function redraw() {
@@ -70,7 +70,7 @@ export function zoomBy(factor, fixed = null) {
     pane.centre = add(point, scaled(minus(pane.centre, point), viewer.zoom / zoom));
   }
   viewer.zoom = zoom;
-  redraw();
+  for (const pane of viewer.panes) pane.follow();
 }
 
 export function showTone() {
@@ -89,7 +89,7 @@ function reset() {
   for (const pane of viewer.panes) pane.centre = viewer.centre;
   for (const name of ["brightness", "contrast"]) byId(name).value = 0;
   showTone();
-  redraw();
+  for (const pane of viewer.panes) pane.follow();
 }
 
 byId("brightness").oninput = showTone;
