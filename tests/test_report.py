@@ -76,7 +76,7 @@ def test_names_stay_text_and_still_find_their_pictures(study, visit):
 
 def test_a_charts_point_is_named_and_opens_its_scan_in_sight(study, visit):
     user = visit(study)
-    points = user.locator("#chart circle:not(.chosen)")
+    points = user.locator("#chart circle")
     assert [point.get_attribute("class") for point in points.all()] == ["ok", "ok", "review"]
     name = points.first.text_content().partition(": ")[0]
     points.first.click()
@@ -251,5 +251,5 @@ def test_all_of_a_brain_is_in_sight_and_the_controls_agree_with_the_picture(resu
     user.goto("about:blank")
     user.go_back()
     tone = user.wait().in_pane("stack-0", "getComputedStyle(pane.grey).filter")
-    assert f"contrast({2 ** float(user.input_value('#contrast')):g})" in tone
+    assert tone == {"0": "none", "1": "brightness(1) contrast(2)"}[user.input_value("#contrast")]
     assert user.in_pane("stack-0", "pane.slider.valueAsNumber === pane.view.slices.place()")

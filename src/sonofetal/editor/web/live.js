@@ -1,13 +1,14 @@
 // The open scan as the server cuts it: three linked planes, and the planes that are measured.
 import { byId, element } from "dom";
 import { fail } from "messages";
-import { nextUndecided } from "queue";
+import { Pane } from "pane";
+import { nextUndecided, queue } from "queue";
 import { address, ask } from "server";
-import { pictureOf } from "slice";
 import { showStored, showTrouble } from "stored_views";
 import { emit, state } from "study";
-import { add, clamp, dot, mixed, normalOf, scaled } from "vectors";
-import { redraw, reload, showOutlines, showViews, viewer } from "viewer";
+import { add, dot, normalOf } from "vectors";
+import { cutAhead, viewsOf } from "views";
+import { reload, showOutlines, showViews, viewer } from "viewer";
 
 export const live = {
   /** The server's account of the open scan; null while there is none. */
@@ -21,28 +22,8 @@ export const live = {
   isMeasuring: false,
   hidden: new Set(),
 };
-let linked = [];
-let measured = [];
+let views = [];
 let asking = Promise.resolve();
-
-export const frameName = () => (live.scene.brainAxes && live.frame === "brain" ? "brain" : "scan");
-export const frameAxes = () => (frameName() === "brain" ? live.scene.brainAxes : live.scene.scanAxes);
-
-/** A little more than is in sight, so that panning shows no gap at once. */
-function cutter(is_outlined) {
-  return async (plane, pane) => {
-    const { scene, shown } = live;
-    const margin = 8;
-    const corners = [
-      pane.toWorld([-margin, -margin]),
-      pane.toWorld([pane.width + margin, pane.height + margin]),
-    ];
-    const pixel_mm = 1 / (pane.scale * devicePixelRatio);
-    const response = await ask("/cut", {}, { ...shown, plane, corners, pixel_mm, is_outlined });
-    const isShown = (segment) => !live.hidden.has(segment.name);
-    return pictureOf(await response.arrayBuffer(), is_outlined ? scene.layers : [], isShown);
-  };
-}
 
 /** Says whether the pictures are there. */
 export async function refresh(panes) {
@@ -67,43 +48,14 @@ export function moveCursor(point) {
     pane.centre = point;
     moved.push(pane);
   }
-  redraw();
   refresh(moved);
-}
-
-function linkedView(number) {
-  const about = () => live.scene.views[frameName()][number];
-  const plane = () => ({
-    origin: live.cursor,
-    right: mixed(about().right, frameAxes()),
-    down: scaled(mixed(about().up, frameAxes()), -1),
-  });
-  const stepOf = (normal) => 1 / Math.hypot(...live.scene.toIndex.map((row) => dot(normal, row)));
-  const placeOf = (point) => dot(point, normalOf(plane())) / stepOf(normalOf(plane()));
-  const range = () => {
-    const places = live.scene.corners.map(placeOf);
-    return [Math.min(...places) + 0.499, Math.max(...places) - 0.499];
-  };
-  const goTo = (wanted) => {
-    const normal = normalOf(plane());
-    const steps = Math.round(clamp(wanted, ...range()) - placeOf(live.cursor));
-    moveCursor(add(live.cursor, normal, steps * stepOf(normal)));
-  };
-  const slices = { range, goTo, place: () => placeOf(live.cursor) };
-  return { name: `linked-${number}`, about, plane, slices, isWindowed: true, load: cutter(true) };
-}
-
-function measuredView(name) {
-  const about = () => live.scene.planes[name];
-  const plane = () => ({ origin: about().origin, right: about().right, down: about().down });
-  return { name, about, plane, isMeasured: true, isWindowed: true, load: cutter(false) };
+  for (const pane of viewer.panes) if (pane.view.slices && !moved.includes(pane)) pane.draw();
 }
 
 export function arrange() {
-  const names = Object.keys(live.scene.planes ?? {});
-  if (!linked.length && live.scene.views) linked = [0, 1, 2].map(linkedView);
-  if (names.length !== measured.length) measured = names.map(measuredView);
-  showViews(live.isMeasuring && measured.length ? measured : [...linked, ...measured]);
+  views = viewsOf(live, moveCursor).map((view) => views.find(({ name }) => name === view.name) ?? view);
+  const measured = views.filter((view) => view.isMeasured);
+  showViews(live.isMeasuring && measured.length ? measured : views);
   return refresh();
 }
 
@@ -126,9 +78,22 @@ function askScene(scan, isWanted) {
   return answer;
 }
 
+/** Its pictures are cut for panes like the present ones. */
+async function readAhead(scan, isWanted) {
+  const scene = await askScene(scan, isWanted);
+  if (!scene || !isWanted()) return;
+  const shown = { case: scan.case, revision: scene.revision };
+  cutAhead.clear();
+  for (const view of viewsOf({ ...live, scene, shown, cursor: scene.centre, isAhead: true })) {
+    const { width, height } = viewer.panes.find((pane) => pane.view.name === view.name) ?? {};
+    const pane = new Pane(view, { centre: scene.centre, field: scene.field, zoom: 1 });
+    if (width && isWanted()) await view.load(view.plane(), Object.assign(pane, { width, height }));
+  }
+}
+
 export function forget() {
   Object.assign(live, { scene: null, shown: null });
-  [linked, measured] = [[], []];
+  views = [];
   showViews([]);
   showTrouble("");
   emit("scene");
@@ -159,8 +124,8 @@ export async function showLive(scan, isWanted = () => true) {
   emit("scene");
   if (!(await arrange()) || live.shown !== shown) return;
   emit("shown");
-  const next = nextUndecided();
-  if (next) askScene(next, isOpen).catch(() => null);
+  const next = scan.decision ? queue.listed[queue.listed.indexOf(scan) + 1] : nextUndecided();
+  if (next) readAhead(next, isOpen).catch(() => null);
 }
 
 viewer.anchor = () => (live.scene?.views ? live.cursor : null);

@@ -1,9 +1,10 @@
 // Turning the brain until its three planes look right.
 import { button } from "dom";
-import { frameAxes, live, refresh } from "live";
+import { live, refresh } from "live";
 import { correct } from "saving";
 import { angleAbout, normalOf, turned } from "vectors";
 import { viewer } from "viewer";
+import { frameAxes } from "views";
 
 function show(axes) {
   live.scene.brainAxes = axes;
@@ -16,7 +17,7 @@ const keep = ([right, front]) => correct({ action: "turn", right, front });
 const afterTurning = (axes, normal, radians) => axes.map((axis) => turned(axis, normal, -radians));
 
 function turnBy(normal, degrees) {
-  const axes = afterTurning(frameAxes(), normal, (degrees * Math.PI) / 180);
+  const axes = afterTurning(frameAxes(live), normal, (degrees * Math.PI) / 180);
   show(axes);
   keep(axes);
 }
@@ -36,12 +37,12 @@ export const pose = {
     button("↺ 5°", () => turnActive(-5), "Turn the marked picture anticlockwise"),
     button("↻ 5°", () => turnActive(5), "Turn the marked picture clockwise"),
     button("↻ 90°", () => turnActive(90), "Turn the marked picture clockwise"),
-    button("Flip top and bottom", () => turnBy(frameAxes()[1], 180)),
-    button("Flip front and back", () => turnBy(frameAxes()[2], 180)),
+    button("Flip top and bottom", () => turnBy(frameAxes(live)[1], 180)),
+    button("Flip front and back", () => turnBy(frameAxes(live)[2], 180)),
   ],
   begin(pane, start) {
     if (!pane.view.slices) return null;
-    const [before, normal, from] = [frameAxes(), normalOf(pane.plane), pane.toScreen(start)];
+    const [before, normal, from] = [frameAxes(live), normalOf(pane.plane), pane.toScreen(start)];
     const centre = [pane.width / 2, pane.height / 2, 0];
     let axes = null;
     return {

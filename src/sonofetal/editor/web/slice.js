@@ -24,14 +24,18 @@ const JOINS = [
 /** By label, its edge in pixels, by marching squares. */
 function edgesOf(labels, width, height) {
   const paths = new Map();
-  const at = (x, y) => (x < 0 || y < 0 || x >= width || y >= height ? 0 : labels[y * width + x]);
+  const stride = width + 2;
+  const padded = new Uint8Array(stride * (height + 2));
+  for (let y = 0; y < height; y++)
+    padded.set(labels.subarray(y * width, (y + 1) * width), (y + 1) * stride + 1);
   for (let y = -1; y < height; y++) {
-    for (let x = -1; x < width; x++) {
-      const first = at(x, y);
-      if (first === at(x + 1, y) && first === at(x, y + 1) && first === at(x + 1, y + 1)) continue;
-      const corners = [first, at(x + 1, y), at(x + 1, y + 1), at(x, y + 1)];
+    for (let x = -1, n = (y + 1) * stride; x < width; x++, n++) {
+      const first = padded[n];
+      if (first === padded[n + 1] && first === padded[n + stride] && first === padded[n + stride + 1])
+        continue;
+      const corners = [first, padded[n + 1], padded[n + stride + 1], padded[n + stride]];
       for (const label of new Set(corners.filter(Boolean))) {
-        const pattern = corners.reduce((bits, one, n) => bits + ((one === label) << n), 0);
+        const pattern = corners.reduce((bits, one, place) => bits + ((one === label) << place), 0);
         if (!paths.has(label)) paths.set(label, new Path2D());
         for (const [from, to] of JOINS[Math.min(pattern, 15 - pattern)]) {
           paths.get(label).moveTo(x + from[0] + 0.5, y + from[1] + 0.5);

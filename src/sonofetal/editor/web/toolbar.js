@@ -4,12 +4,13 @@ import { button, byId, press, quiet } from "dom";
 import { pens } from "drawing";
 import { hand } from "gestures";
 import { bind } from "keys";
-import { arrange, frameName, live } from "live";
+import { arrange, live } from "live";
 import { look, ruler } from "looking";
 import { planes } from "planes";
 import { pose } from "pose";
 import { correct } from "saving";
 import { on, study } from "study";
+import { frameName } from "views";
 
 const TOOLS =
   study.sheets.views === 1 ? [look, ruler, calipers] : [look, ruler, ...pens, pose, planes, calipers];
@@ -65,7 +66,7 @@ function show() {
   }
   if (scene) {
     byId("frames").hidden = !scene.brainAxes;
-    for (const [n, name] of Object.keys(FRAMES).entries()) press(frameButtons[n], name === frameName());
+    for (const [n, name] of Object.keys(FRAMES).entries()) press(frameButtons[n], name === frameName(live));
   }
   showOptions();
   showCorrected();

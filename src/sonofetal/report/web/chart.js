@@ -6,7 +6,7 @@ const [WIDTH, HEIGHT] = [226, 134];
 const points = new Map();
 let plottedAs = new Map();
 let isOutdated = false;
-const ring = drawn("circle", { class: "chosen", r: 5.5 });
+const ring = drawn("circle", { r: 5.5 });
 
 /** Round numbers that span the values. */
 function ticks(values) {
@@ -66,7 +66,7 @@ function markOpen() {
   ring.remove();
   if (!circle) return;
   for (const name of ["cx", "cy"]) ring.setAttribute(name, circle.getAttribute(name));
-  byId("chart").append(ring);
+  byId("ring").append(ring);
 }
 
 const signature = (scan) => `${scan.revision} ${scan.cells.age_weeks} ${scan.decision === "reject"}`;

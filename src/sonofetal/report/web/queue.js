@@ -1,6 +1,7 @@
 // The list of scans. Its order and its members change only when she asks, never under her hands.
 import { byId, choices, count, element, tag } from "dom";
 import { bind } from "keys";
+import { rowsIn } from "rows";
 import { cell, filledColumns, on, open, scans, state, study } from "study";
 
 const FILTERS = {
@@ -16,7 +17,8 @@ const FILTERS = {
 const URGENCY = { review: 0, refused: 1, ok: 2 };
 const DECIDED = { accept: "accepted", reject: "rejected" };
 const collator = new Intl.Collator(undefined, { numeric: true });
-const items = new Map();
+const rows = rowsIn(byId("queue"), 48, rowOf);
+let chosen = null;
 
 /** With no `column`, the least certain undecided scan is first. */
 export const queue = { listed: [], column: "", sign: 1 };
@@ -41,7 +43,7 @@ function matches(scan, words) {
   return words.every((word) => text.includes(word));
 }
 
-function fill(scan) {
+function rowOf(scan, place) {
   const { status, origin, reason } = scan.cells;
   const size = study.columns.find((column) => column.isSize && scan.cells[column.name]);
   const remark = scan.note || reason || (size ? `${size.label} ${scan.cells[size.name]} ${size.unit}` : "");
@@ -49,24 +51,26 @@ function fill(scan) {
   const edited =
     origin === "corrected" ? [element("span", { className: "corrected", title: origin }, "✎")] : [];
   const heading = element("div", { className: "row" }, element("b", {}, scan.case), ...edited, ...tags);
-  items.get(scan).replaceChildren(heading, element("p", { className: "quiet", title: remark }, remark));
-}
-
-function itemOf(scan) {
-  if (!items.has(scan)) {
-    items.set(scan, element("li", { role: "option", id: `scan-${items.size}`, onclick: () => open(scan) }));
-    fill(scan);
-  }
-  return items.get(scan);
+  const isChosen = scan === state.scan;
+  const properties = {
+    role: "option",
+    ariaSelected: isChosen,
+    ariaPosInSet: place + 1,
+    ariaSetSize: queue.listed.length,
+  };
+  const row = element(
+    "div",
+    properties,
+    heading,
+    element("p", { className: "quiet", title: remark }, remark),
+  );
+  return Object.assign(row, { id: isChosen ? "chosen" : "", onclick: () => open(scan) });
 }
 
 function showChosen() {
-  if (!state.scan) return;
-  const item = itemOf(state.scan);
-  byId("queue").querySelector("[aria-selected]")?.removeAttribute("aria-selected");
-  item.setAttribute("aria-selected", true);
-  byId("queue").setAttribute("aria-activedescendant", item.id);
-  item.scrollIntoView({ block: "nearest" });
+  for (const scan of [chosen, state.scan]) rows.redraw(scan);
+  chosen = state.scan;
+  rows.scrollTo(chosen);
 }
 
 export function list() {
@@ -75,9 +79,7 @@ export function list() {
   const named = passing.filter((scan) => words.length && scan.case.toLowerCase() === words.join(" "));
   const others = passing.filter((scan) => !named.includes(scan) && matches(scan, words));
   queue.listed = [...named, ...others.sort(comparison())];
-  byId("queue").querySelector("[aria-selected]")?.removeAttribute("aria-selected");
-  byId("queue").replaceChildren();
-  for (const scan of queue.listed) byId("queue").append(itemOf(scan));
+  rows.set(queue.listed);
   byId("listed").textContent = `${queue.listed.length} of ${count(scans.size, "scan")} listed`;
   const orders = Object.fromEntries(filledColumns().map(({ name, heading }) => [name, `By ${heading}`]));
   choices(byId("order"), { "": "Least certain", ...orders }, queue.column);
@@ -122,7 +124,7 @@ bind("/", () => {
   byId("search").select();
 });
 on("open", showChosen);
-on("change", (scan) => items.has(scan) && fill(scan));
+on("change", rows.redraw);
 on("changed", showProgress);
 on("list", list);
 on("list", showProgress);

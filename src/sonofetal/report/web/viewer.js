@@ -75,7 +75,11 @@ export function zoomBy(factor, fixed = null) {
 
 export function showTone() {
   const [brightness, contrast] = ["brightness", "contrast"].map((name) => 2 ** byId(name).valueAsNumber);
-  byId("panes").style.setProperty("--tone", `brightness(${brightness}) contrast(${contrast})`);
+  const isPlain = brightness === 1 && contrast === 1;
+  byId("panes").style.setProperty(
+    "--tone",
+    isPlain ? "none" : `brightness(${brightness}) contrast(${contrast})`,
+  );
 }
 
 export function showOutlines(isShown) {
