@@ -2,11 +2,13 @@
 
 import os
 
+import numpy as np
 import pytest
 from studies import ball, decide, draw, rows, run_balls
 
 import sonofetal
 from sonofetal import UsageError
+from sonofetal.study.decisions import Decisions
 
 
 def decisions(folder):
@@ -85,3 +87,19 @@ def test_template_and_evaluate_leave_out_rejected_scans(brains, heads, tmp_path)
     decide(brains, misspelled="reject")
     with pytest.raises(UsageError, match="no case 'misspelled'"):
         sonofetal.template(brains, tmp_path / "template")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_what_is_recorded_is_read_back(tmp_path, seed):
+    rng = np.random.default_rng(seed)
+
+    def text():
+        return "".join(rng.choice(list("aA0 =-'\",;#é\u0301\u00a0"), rng.integers(1, 6))).strip() or "x"
+
+    verdicts = {}
+    cases = {text() for _ in range(12)}
+    for case in sorted(cases):
+        verdicts[case] = (str(rng.choice(["accept", "reject", ""])), " ".join(text().split()))
+        Decisions(tmp_path, cases).record({case: verdicts[case]})
+    read = Decisions(tmp_path, cases)
+    assert {case: (read.of(case), read.notes[case]) for case in cases} == verdicts

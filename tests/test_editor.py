@@ -114,7 +114,7 @@ def test_a_scan_with_no_result_is_labelled_from_strokes(tmp_path, visit):
             user.push("Stroke in").drag(ACROSS, *GRID.to_world([(11, 12, 10), (17, 12, 10)]))
             loop = [(4, 2, 10), (24, 2, 10), (24, 22, 10), (4, 22, 10), (4, 2, 10)]
             user.push("Stroke out").drag(ACROSS, *GRID.to_world(loop)).press("ArrowRight", "ArrowRight")
-        assert not (out / "a/corrections").exists()
+        assert not (out / "a/corrections").exists() and "Unsaved strokes" in user.text_content("#saved")
         user.push("Make the mask")
         volume_ml = in_table(user, out, "a", "placenta_ml")
         mask = load(out / "a/mask.nii.gz").array

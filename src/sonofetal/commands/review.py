@@ -61,9 +61,13 @@ def review(
 
 def _listening(port: int) -> socket.socket:
     try:
-        return socket.create_server((_HOST, port))
+        listener = socket.create_server((_HOST, port))
     except (OSError, OverflowError):
         raise UsageError(f"port {port} is taken or not allowed. Choose another `port=`, or none.") from None
+    listener.setsockopt(
+        socket.IPPROTO_TCP, socket.TCP_NODELAY, 1
+    )  # A slice is sent without waiting for more.
+    return listener
 
 
 def _has_screen() -> bool:

@@ -28,6 +28,8 @@ def guarded(app: ASGIApp, token: str) -> ASGIApp:
                 MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
+        if scope["type"] == "lifespan":
+            return await app(scope, receive, send)
         refusal = _refusal(Headers(scope=scope), QueryParams(scope["query_string"]).get("token", ""), token)
         answer = JSONResponse({"message": refusal[1]}, refusal[0]) if refusal else app
         await answer(scope, receive, send_with_headers)

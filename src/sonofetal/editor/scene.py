@@ -65,7 +65,8 @@ def _flat(case: OpenCase) -> dict[str, Any]:
     picture = {"title": "", "marks": ("", ""), "right": (1, 0, 0), "down": (0, 1, 0), "origin": (0, 0, 0)}
     return {
         "centre": case.grid.centre_mm.tolist(),
-        "field": float(case.grid.extent_mm[:2].max()),
+        "field": 1.04 * float(case.grid.extent_mm[1]),
+        "aspect": float(case.grid.extent_mm[0] / case.grid.extent_mm[1]),
         "planes": {"picture": picture | {"hasSkull": True, "lengths": LENGTHS_OF.get(name, ())}},
         "planeName": name,
         "planeNames": {one: PLANE_TITLES.get(one, (one,))[0] for one in LENGTHS_OF},

@@ -4,8 +4,9 @@ import asyncio
 import json
 import socket
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
+from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def serve(folder: Path, first: Result, listener: socket.socket, token: str) -> N
     config = uvicorn.Config(
         guarded(_app(study), token),
         interface="asgi3",
-        lifespan="off",
+        lifespan="on",
         ws="none",
         log_config=None,
         access_log=False,
@@ -57,11 +58,15 @@ def serve(folder: Path, first: Result, listener: socket.socket, token: str) -> N
         uvicorn.Server(config).run([listener])
     finally:
         sys.setswitchinterval(usual_s)
-        study.close()
 
 
 def _app(study: LiveStudy) -> ASGIApp:
     bench = Workbench(study)
+
+    @asynccontextmanager
+    async def lifespan(app: Starlette) -> AsyncIterator[None]:
+        yield
+        study.close()
 
     def page(query: QueryParams, body: bytes) -> bytes:
         assert study.job.pipeline.page
@@ -109,7 +114,8 @@ def _app(study: LiveStudy) -> ASGIApp:
             Route("/preview", _endpoint(preview, opening), methods=["POST"]),
             Route("/cut", _endpoint(cut, viewing, "application/octet-stream"), methods=["POST"]),
             Route("/picture", _endpoint(picture, viewing, "image/jpeg")),
-        ]
+        ],
+        lifespan=lifespan,
     )
 
 

@@ -30,6 +30,10 @@ def as_cell(value: object) -> str:
     return f"'{value}" if isinstance(value, str) and _FORMULA.match(value) else str(value)
 
 
+def as_exact_cell(text: str) -> str:
+    """As `as_cell`, for text that `from_cell` is to give back even if it begins with an apostrophe."""
+    return f"'{text}" if _FORMULA.match(text.lstrip("'")) else text
+
+
 def from_cell(cell: str) -> str:
-    """The text that `as_cell` was given."""
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell[1:]) else cell
+    return cell.removeprefix("'") if _FORMULA.match(cell.lstrip("'")) else cell

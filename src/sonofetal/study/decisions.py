@@ -18,7 +18,7 @@ from sonofetal.geometry import transforms
 from sonofetal.io.atomic import encode, replacing
 from sonofetal.io.digests import digest_of
 from sonofetal.io.names import DECISIONS_FILE, WORKBOOK_SUFFIXES, stem
-from sonofetal.io.table import as_cell, from_cell
+from sonofetal.io.table import as_cell, as_exact_cell, from_cell
 from sonofetal.progress import notice
 from sonofetal.sheets.sheet import Record, Sheet, read_sheet
 from sonofetal.study.kinds import Kind
@@ -136,7 +136,7 @@ class Decisions:
             for cells in self._rows[case]:
                 cells[self._columns["decision"]] = decision
                 if note != self.notes.get(case, ""):
-                    cells[self._columns["note"]] = as_cell(note)
+                    cells[self._columns["note"]] = as_exact_cell(note)
         self._write(sheet, is_newly_decided=True)
 
     def _add_column(self, sheet: Sheet, name: str) -> None:

@@ -4,7 +4,7 @@ import { hand } from "gestures";
 import { bind } from "keys";
 import { live } from "live";
 import { paintLive } from "looking";
-import { hint } from "messages";
+import { hint, remind } from "messages";
 import { isOn, line } from "pen";
 import { draw } from "saving";
 import { emit, on, state } from "study";
@@ -27,7 +27,6 @@ function targets() {
 const target = () => targets().find((one) => one.name === targetName) ?? targets().find((one) => one.isMain);
 const hasNoMask = () => live.scene.layers.every((layer) => layer.isEmpty);
 const waitingMarks = () => gathered.get(state.scan) ?? [];
-export const hasUnusedStrokes = () => gathered.size > 0;
 
 function apply(action, marks) {
   const { part, value, name } = target();
@@ -41,9 +40,11 @@ function apply(action, marks) {
   });
 }
 
-function gather(marks) {
-  if (marks.length) gathered.set(state.scan, marks);
-  else gathered.delete(state.scan);
+function gather(marks, scan = state.scan) {
+  if (marks.length) gathered.set(scan, marks);
+  else gathered.delete(scan);
+  const [first] = gathered.keys();
+  remind("strokes", first && `Unsaved strokes on ${first.case}: make its mask`);
   emit("options");
   redraw();
 }
@@ -54,9 +55,7 @@ async function makeMask() {
   if (!waitingMarks().some((mark) => mark.is_inside))
     return hint("Draw a stroke inside the structure first.");
   await apply("stroke", waitingMarks());
-  if (scan.cells.status !== "refused") gathered.delete(scan);
-  emit("options");
-  redraw();
+  if (scan.cells.status !== "refused") gather([], scan);
 }
 
 function options(action) {

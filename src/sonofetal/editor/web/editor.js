@@ -1,7 +1,6 @@
 // The start of the page that `sonofetal review` serves.
 import "toolbar";
 import { keeper } from "deciding";
-import { hasUnusedStrokes } from "drawing";
 import { forget, showLive } from "live";
 import { start } from "page";
 import { decide, keepInTouch } from "server";
@@ -13,5 +12,5 @@ function show(scan) {
 }
 
 keeper.decide = decide;
-start(show, () => isBusy() || hasUnusedStrokes());
+start(show, isBusy);
 keepInTouch();

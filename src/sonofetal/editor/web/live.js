@@ -15,6 +15,8 @@ export const live = {
   scene: null,
   /** The `case` and the `revision` that are shown, and the name of any unsaved `drawing`. */
   shown: null,
+  /** The revision of the stored pictures, where only those can be shown. */
+  stored: null,
   /** Where the three planes cross. */
   cursor: null,
   frame: "brain",
@@ -92,7 +94,7 @@ async function readAhead(scan, isWanted) {
 }
 
 export function forget() {
-  Object.assign(live, { scene: null, shown: null });
+  Object.assign(live, { scene: null, shown: null, stored: null });
   views = [];
   showViews([]);
   showTrouble("");
@@ -108,6 +110,7 @@ export async function showLive(scan, isWanted = () => true) {
   } catch (error) {
     if (!isOpen()) return;
     forget();
+    live.stored = scan.revision;
     const pictures = (name) => address("/picture", { case: scan.case, name, revision: scan.revision });
     return showStored(scan, pictures, `It cannot be corrected here: ${error.message}`);
   }

@@ -1,7 +1,7 @@
 // Corrections, on their way to the folder.
 import { live, refresh, showLive } from "live";
 import { hint } from "messages";
-import { decide, post, save } from "server";
+import { decide, poll, post, save } from "server";
 import { perform, readyToDraw } from "steps";
 import { on, scans, state } from "study";
 import { markShown, viewer } from "viewer";
@@ -96,9 +96,17 @@ export function draw(edit, onShown) {
   return whileSaving(state.scan, () => perform(keep, true));
 }
 
-on("shown", () => waiting || markShown(true));
+// The pictures and the numbers must be of one result before she may decide on it.
+on("shown", async () => {
+  const { scan } = state;
+  if (waiting) return;
+  if (scan.revision === live.shown.revision) return markShown(true);
+  await poll();
+  showLive(scan, () => !waiting);
+});
 on("change", (scan) => {
-  if (scan !== state.scan || waiting || !live.shown || scan.revision === live.shown.revision) return;
+  const shown = live.shown?.revision ?? live.stored;
+  if (scan !== state.scan || waiting || !shown || scan.revision === shown) return;
   markShown(false);
   hint(`${scan.case} was changed in another tab or program.`);
   showLive(scan);

@@ -43,7 +43,7 @@ function takeIn({ serial, problem, columns, scans: changed, cases }) {
   if (!scans.has(state.scan.case)) open(scans.values().next().value);
 }
 
-async function poll() {
+export async function poll() {
   try {
     const changes = await (await ask("/changes", { since: study.serial })).json();
     lostContact = "";

@@ -53,7 +53,15 @@ function linkedView(of, number, moveCursor) {
 function measuredView(of, name) {
   const about = () => of.scene.planes[name];
   const plane = () => ({ origin: about().origin, right: about().right, down: about().down });
-  return { name, about, plane, isMeasured: true, isWindowed: true, load: cutter(of, false) };
+  return {
+    name,
+    about,
+    plane,
+    aspect: of.scene.aspect,
+    isMeasured: true,
+    isWindowed: true,
+    load: cutter(of, false),
+  };
 }
 
 export function viewsOf(of, moveCursor) {

@@ -35,7 +35,7 @@ function recallOldPages(stored) {
     if (!scan || !["accept", "reject"].includes(decision) || entries.has(scan)) continue;
     const over = inFolder.get(scan);
     const isPossible = decision === "reject" || scan.cells.status !== "refused";
-    if (rest === scan.oldKey && isPossible) entries.set(scan, { decision, note: over.note, over });
+    if (rest === scan.oldKey && isPossible) keep(scan, { decision, note: over.note, over });
     else if (path === location.pathname) earlier.set(scan, { decision });
   }
 }

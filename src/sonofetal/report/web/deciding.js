@@ -1,7 +1,7 @@
 // Decisions and notes. None is made on a scan that has not been seen, or changed by a single slip.
 import { byId, press } from "dom";
 import { bind } from "keys";
-import { hint } from "messages";
+import { hint, remind } from "messages";
 import { nextUndecided } from "queue";
 import { perform } from "steps";
 import { on, open, state } from "study";
@@ -64,11 +64,10 @@ function clear() {
   if (state.scan.decision) record([{ scan: state.scan, decision: "" }]);
 }
 
-export const hasUnsavedNote = () => noted !== null;
-
 async function saveNote() {
   const [scan, note] = [noted, byId("note").value.trim().replace(/\s+/g, " ")];
   noted = null;
+  remind("note", "");
   if (scan && note !== scan.note) await record([{ scan, note }]);
 }
 
@@ -90,6 +89,7 @@ for (const name of ["accept", "reject"]) {
 byId("clear").onclick = clear;
 byId("note").oninput = () => {
   noted = state.scan;
+  remind("note", "Press Enter to save the note");
 };
 byId("note").onblur = saveNote;
 byId("note").onkeydown = (event) => {

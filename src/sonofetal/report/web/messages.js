@@ -27,7 +27,25 @@ export function hint(text) {
 export const tell = (text) => show(text, "");
 export const fail = (text) => show(text, "failed");
 
+const reminders = new Map();
+let saved = {};
+
 /** `className` gives its colour. */
-export const showSaved = (textContent, className) => Object.assign(byId("saved"), { textContent, className });
+export function showSaved(textContent, className) {
+  saved = { textContent, className };
+  const [reminder] = [...reminders.values()].filter(Boolean);
+  Object.assign(
+    byId("saved"),
+    reminder && className !== "refused" ? { textContent: reminder, className: "review" } : saved,
+  );
+}
+
+/** Of work that is only in the page so far. It stands in the place of any word that all is saved. */
+export function remind(about, text) {
+  reminders.set(about, text);
+  showSaved(saved.textContent, saved.className);
+}
+
+export const hasReminders = () => [...reminders.values()].some(Boolean);
 
 byId("dismiss").onclick = dismiss;

@@ -4,9 +4,9 @@ import "details";
 import "exchange";
 import "gestures";
 import "table";
-import { hasUnsavedNote } from "deciding";
 import { byId } from "dom";
 import { bind } from "keys";
+import { hasReminders } from "messages";
 import { queue } from "queue";
 import { emit, on, open, scans } from "study";
 import { markShown, showViews } from "viewer";
@@ -20,10 +20,7 @@ export function start(show, wouldLoseWork) {
     showViews([]);
     show(scan);
   });
-  addEventListener(
-    "beforeunload",
-    (event) => (wouldLoseWork() || hasUnsavedNote()) && event.preventDefault(),
-  );
+  addEventListener("beforeunload", (event) => (wouldLoseWork() || hasReminders()) && event.preventDefault());
   addEventListener("hashchange", () => open(inAddress()));
   byId("show-help").onclick = () => byId("help").showModal();
   bind("?", () => byId("help").showModal());
