@@ -23,7 +23,7 @@ check: .venv/dev-installed
 	touch $@
 
 .venv/dev-installed: pyproject.toml | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable ".[dev]"
+	$(BIN)/python -m pip install --quiet --no-compile --editable ".[dev]"
 	touch $@
 
 $(BIN)/python:

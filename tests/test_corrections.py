@@ -228,3 +228,23 @@ def test_a_corrected_placenta_loses_the_models_doubts(placentas, tmp_path):
     )
     assert (result.agreement, result.placenta_low_ml) == (None, None)
     assert "starter_model" not in result.flags
+
+
+def test_a_plane_is_corrected_by_a_file(brains):
+    case = brains / "sim901-00000"
+    *normal, offset = json.loads((case / "result.json").read_text())["planes"]["transthalamic"]
+    (case / "corrections").mkdir()
+    for fields, cause in (
+        ({"axial": [0, 0, 1, 0]}, "needs some of"),
+        ({"coronal": [0, 0, 0, 1]}, "is no plane"),
+        ({"coronal": "front"}, "is no plane"),
+        ({"transthalamic": [*normal, offset + 500]}, "not on the head"),
+    ):
+        (case / "corrections/planes.json").write_text(json.dumps(fields))
+        with pytest.raises(UsageError, match=f"planes.json: .*{cause}"):
+            sonofetal.measure(brains)
+    scaled = [-2 * number for number in (*normal, offset + 3)]
+    (case / "corrections/planes.json").write_text(json.dumps({"Trans-thalamic": scaled}))
+    result = sonofetal.measure(brains)[0]
+    assert result.planes["transthalamic"] == pytest.approx([*normal, offset + 3], abs=1e-4)
+    assert np.array(result.bpd_ends_mm) @ normal + offset == pytest.approx([-3, -3], abs=0.01)

@@ -1,7 +1,6 @@
 """`sonofetal review` in a browser: each kind of correction, from the pointer to results.csv."""
 
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -14,6 +13,8 @@ import sonofetal
 from sonofetal import Grid, Volume, load, save
 from sonofetal.geometry import transforms
 from sonofetal.geometry.resample import resample
+from sonofetal.io.segmentation import write_slicer
+from sonofetal.labels import LabelMap
 from sonofetal.metrics.overlap import overlap
 
 ACROSS = "linked-2"
@@ -229,18 +230,22 @@ def test_a_2d_ellipse_is_dragged_and_a_refused_picture_gets_one(tmp_path, visit)
         assert in_table(user, out, "b", "ofd_mm") == pytest.approx(60, abs=near)
 
 
-def test_a_placentas_fluid_is_painted_and_its_range_is_named(placenta_results, visit, tmp_path_factory):
-    out = shutil.copytree(placenta_results, tmp_path_factory.mktemp("sacs"), dirs_exist_ok=True)
+def test_the_fluid_of_her_own_labels_is_painted_over_the_placenta(tmp_path, visit):
+    sac = Volume(ball(9) + ball(5), GRID)
+    save(ball_scan(0), tmp_path / "set/imagesTr/a.nii")
+    sonofetal.save_segmentation(
+        Volume(ball(9) - ball(5), GRID), tmp_path / "set/labelsTr/a.seg.nrrd", "placenta"
+    )
+    write_slicer(
+        LabelMap.of_names(sac, {1: "placenta", 2: "fluid"}), tmp_path / "set/structuresTr/a.seg.nrrd", {}
+    )
+    out = tmp_path / "out"
+    sonofetal.measure(tmp_path / "set", out)
     with served(out) as server:
         user = visit(server.address)
-        assert {"Lowest estimate", "Highest estimate"} <= set(user.locator("#numbers th").all_text_contents())
         before = [user.number(name) for name in ("placenta_ml", "fluid_ml")]
-        labels = load(out / user.name / "labels.nii.gz")
-        origin, _, _ = user.plane(ACROSS)
-        layer = round(labels.grid.to_index(origin)[2])
-        inside = np.argwhere(labels.array[..., layer] == 1)
         user.push("Brush").get_by_label("Structure").select_option("fluid")
-        user.drag(ACROSS, labels.grid.to_world([*inside[len(inside) // 2], layer]))
+        user.drag(ACROSS, *GRID.to_world([(21, 9, 10), (21, 15, 10)]))
         assert in_table(user, out, user.name, "placenta_ml") < before[0]
         assert user.number("fluid_ml") > before[1]
 

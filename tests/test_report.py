@@ -236,7 +236,7 @@ def test_all_of_a_brain_is_in_sight_and_the_controls_agree_with_the_picture(resu
     assert user.evaluate(hidden) == 0
 
     def picture():
-        return user.screenshot(clip=user.locator(".pane").first.bounding_box())
+        return user.screenshot(clip=user.locator(".pane").first.bounding_box() | {"height": 250})
 
     looks = [picture()] + [
         user.press(key) and picture() for key in ("o", "ArrowRight", "ArrowLeft", "o", "+")

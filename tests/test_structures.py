@@ -32,6 +32,12 @@ def test_the_starter_gives_placenta_fluid_and_fetus(placentas, out):
         assert float(rows(out)[CASE][column]) == pytest.approx(volume_ml, abs=0.006)
 
 
+def test_the_report_names_the_range_plainly(out, visit):
+    assert {"Lowest estimate", "Highest estimate"} <= set(
+        visit(out).locator("#numbers th").all_text_contents()
+    )
+
+
 def test_the_score_is_the_placentas_where_the_further_structures_leave_it_out(
     placentas, out, tmp_path_factory
 ):

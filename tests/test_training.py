@@ -137,3 +137,15 @@ def test_every_bad_label_is_listed_before_training(heads, tmp_path):
     third.pose.unlink()
     with pytest.raises(UsageError, match=r"(?s)3 of 3.*empty.*other way.*no pose"):
         sonofetal.train_brain(tmp_path / "data", tmp_path / "model")
+
+
+def test_a_second_export_of_a_design_has_its_own_weights():
+    design = Design(shape=(16, 16, 16), voxel=1, widths=(4, 8))
+    view = np.random.default_rng(0).normal(size=design.shape).astype(np.float32)
+    for seed in (0, 1):
+        network = build(design, seed)
+        network(torch.tensor(view)[None] + seed)  # It moves the running means.
+        (ours,) = Runner({"net": export.to_onnx(network)}, {"net": design}).run("net", view)
+        assert ours == pytest.approx(
+            network.eval()(torch.tensor(view)[None])[0][0].detach().numpy(), abs=0.01
+        )
