@@ -205,6 +205,20 @@ def test_a_brains_pose_planes_calipers_and_structures(oblique_brain, visit):
     assert is_settled(out)
 
 
+def test_a_refused_brain_gets_a_mask_and_a_pose_and_loses_them_again(tmp_path, visit):
+    save(ball_scan(0), tmp_path / "a.nii")
+    out = tmp_path / "out"
+    assert sonofetal.run_brain(tmp_path / "a.nii", out, voxel_mm=3)[0].status == "refused"
+    with served(out) as server:
+        user = visit(server.address).push("Stroke in")
+        user.drag(ACROSS, *GRID.to_world([(10, 12, 10), (18, 12, 10)])).push("Make the mask")
+        assert in_table(user, out, "a", "icv_ml") > 0 and "no_pose" in rows(out)["a"]["flags"]
+        user.push("Pose").push("↻ 90°")
+        assert stored(out, "a")["corrected"] == ["mask", "pose"] and user.locator(".pane").count() == 8
+        assert user.press("u").press("u").locator(".pane").count() == 3
+        eventually(lambda: rows(out)["a"]["status"] == "refused")
+
+
 def test_a_2d_ellipse_is_dragged_and_a_refused_picture_gets_one(tmp_path, visit):
     Image.fromarray(head_image(angle=0)).save(tmp_path / "a.png")
     Image.fromarray(np.random.default_rng(0).integers(0, 255, (330, 440), np.uint8)).save(tmp_path / "b.png")

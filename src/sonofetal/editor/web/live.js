@@ -123,9 +123,10 @@ export async function showLive(scan, isWanted = () => true) {
   const shown = { case: scan.case, revision: scene.revision };
   Object.assign(live, { scene, shown });
   byId("legend").replaceChildren(...scene.layers.flatMap(({ segments }) => segments.map(legendEntry)));
-  showOutlines(viewer.hasOutlines);
   emit("scene");
-  if (!(await arrange()) || live.shown !== shown) return;
+  const arranging = arrange();
+  showOutlines(viewer.hasOutlines);
+  if (!(await arranging) || live.shown !== shown) return;
   emit("shown");
   const next = scan.decision ? queue.listed[queue.listed.indexOf(scan) + 1] : nextUndecided();
   if (next) readAhead(next, isOpen).catch(() => null);

@@ -101,7 +101,7 @@ export class Pane {
   }
 
   draw() {
-    if (!this.width) return;
+    if (!this.width || !this.element.isConnected) return;
     const [grey, marks] = [this.grey, this.marks].map((canvas) => canvas.getContext("2d"));
     for (const context of [grey, marks]) {
       context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
