@@ -28,7 +28,8 @@ addEventListener("keydown", (event) => {
 
 // A control that was used with the mouse gives the keys back.
 addEventListener("pointerup", ({ target }) => {
-  if (target.matches("button, input[type=range], input[type=checkbox]")) setTimeout(() => target.blur());
+  const control = target.closest("button, input[type=range], input[type=checkbox], [role=listbox]");
+  if (control) setTimeout(() => control.blur());
 });
 addEventListener("change", ({ target }) => {
   if (target.matches("select:hover")) target.blur();
