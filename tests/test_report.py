@@ -194,6 +194,9 @@ def test_an_import_takes_a_typed_file_and_overwrites_nothing(balls, visit, tmp_p
     assert all(part in user.message for part in ("otherwise here): a", "several): z", "or reject): c"))
     assert user.open("b").input_value("#note") == "x; y"
     assert user.press("u").decisions == {"a": "accept"}
+    (tmp_path / "old.csv").write_text("case,decision,note\nb,reject,flou à gauche", "cp1252")
+    take_in(user, tmp_path / "old.csv")
+    assert "not UTF-8" in user.message and user.decisions == {"a": "accept"}
 
 
 def test_our_csv_reader_agrees_with_pythons(balls, visit):

@@ -65,7 +65,9 @@ function objection(scan, decision, revision, taken) {
 async function importDecisions(file) {
   if (file.size > MAX_BYTES)
     return fail(`${file.name}: over the limit of 50 MB. Choose a file of decisions.`);
-  const records = recordsOf(await file.text());
+  const text = await file.text();
+  if (text.includes("\ufffd")) return fail(`${file.name}: not UTF-8 text. Save it as "CSV UTF-8".`);
+  const records = recordsOf(text);
   if (!records)
     return fail(`${file.name}: it has no columns named case and decision. Choose an exported CSV file.`);
   const find = finder();
