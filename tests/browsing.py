@@ -55,7 +55,8 @@ def served(folder):
         yield server
     finally:
         if server.process.returncode is None:
-            server.kill()
+            server.process.terminate()  # It then writes any table that is still due.
+            server.process.communicate()
 
 
 def eventually(condition):
