@@ -133,6 +133,7 @@ def test_a_kill_straight_after_saving_loses_nothing(balls):
     _, out = balls
     with served(out) as server:
         assert dab(server, "a")[0] == decide(server, "a", decision=["", "accept"])[0] == 200
+        server.kill()
     with served(out) as server:
         server.ask("/changes")
         row = rows(out)["a"]
@@ -157,6 +158,31 @@ def test_a_run_and_an_editor_share_the_folder_with_it(balls):
         assert dab(server, "c")[0] == 409, "she has not seen the mask that was saved meanwhile"
         assert dab(server, "c")[0] == 200
         assert sonofetal.load(out / "c/mask.nii.gz").array.sum() == ball(7).sum() + 1
+
+
+def test_a_refused_scan_that_is_run_again_at_another_voxel_size_is_drawn_on_at_that(balls, tmp_path):
+    scans, out = balls[0], tmp_path / "labelled"
+    sonofetal.label(scans, out)
+    with served(out) as server:
+        stale = server.about("a")
+        assert server.ask("/scene", case="a")[0] == 200
+        sonofetal.label(scans, out, spacing_mm=2)
+        assert dab(server, "a", (14, 12, 10), about=stale)[0] == 409
+        assert server.about("a") != stale
+        corners = np.array(server.ask("/scene", case="a")[1]["corners"])
+    assert np.linalg.norm(corners[0] - corners[-1]) == pytest.approx(2 * np.linalg.norm(GRID.shape))
+
+
+def test_moving_one_plane_keeps_another_that_she_typed(brains):
+    case = brains / "sim901-00000"
+    planes = json.loads((case / "result.json").read_text())["planes"]
+    (case / "corrections").mkdir()
+    (case / "corrections/planes.json").write_text(json.dumps({"Mid-sagittal": planes["midsagittal"]}))
+    with served(brains) as server:
+        coronal = server.ask("/scene", case=case.name)[1]["planes"]["coronal"]
+        edit = {"action": "plane", "name": "coronal", "plane": {name: coronal[name] for name in PLANE}}
+        assert server.ask("/change", server.about(case.name) | {"edit": edit})[0] == 200
+    assert json.loads((case / "corrections/planes.json").read_text()).keys() == {"midsagittal", "coronal"}
 
 
 def test_a_disk_that_takes_no_more_changes_nothing(balls):

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from sonofetal.anatomy import plane_key
 from sonofetal.brain.lengths import MEASURED_PLANES
 from sonofetal.brain.pose import Pose
 from sonofetal.editor.messages import Edit, MovePlane, NamePlane, PlaceLength, PlaceSkull, Revert, Turn
@@ -95,8 +96,11 @@ class Editing:
     def _fields(self, part: Part) -> dict[str, Any]:
         """What is corrected of that part so far, with its values in the scan's present frame."""
         result = self._case.result
-        now = (result.value("planes") or {}) if part == "planes" else (result.model_extra or {})
+        now = result.model_extra or {}
         names = [name for file in self._files([part]) for name in json.loads(self.corrections[file].content)]
+        if part == "planes":
+            now = now.get("planes", {})
+            names = [plane_key(name) for name in names]
         return {name: now[name] for name in names if name in now and part in result.corrected}
 
     def _set(self, part: Part, fields: dict[str, Any]) -> None:

@@ -84,10 +84,7 @@ class LiveStudy:
                 run.measure_edited(named, restore_files=not about)
                 run.raise_problems()
                 for one in about:
-                    if revision(folder.results[one.case]) != one.revision:
-                        raise UsageError(
-                            "its result was changed in another tab or program. Look at it again."
-                        )
+                    check_as_shown(folder.results[one.case], one)
                 yield folder
                 folder.settle()
             finally:
@@ -147,6 +144,11 @@ class LiveStudy:
         self._scans = {case: self._scans[case] for case in results}
         self.results = results
         self._stamp = stamp
+
+
+def check_as_shown(result: Result, about: About) -> None:
+    if revision(result) != about.revision:
+        raise UsageError("its result was changed in another tab or program. Look at it again.")
 
 
 def _as_decided(case: str, result: Result, decision: Decision) -> Result:

@@ -8,7 +8,7 @@ from uuid import uuid4
 import numpy as np
 
 from sonofetal.editor.edits import Editing
-from sonofetal.editor.live_study import LiveStudy
+from sonofetal.editor.live_study import LiveStudy, check_as_shown
 from sonofetal.editor.marks import drawn
 from sonofetal.editor.messages import About, Change, Cut, Keep, Preview, Restore
 from sonofetal.editor.open_case import Layer, OpenCase, Scan
@@ -102,8 +102,7 @@ class Workbench:
         if case := self._cases.get((about.case, about.revision)):
             return case
         result = self._study.result_of(about.case)
-        if revision(result) != about.revision:
-            raise UsageError("its result was changed in another tab or program. Look at it again.")
+        check_as_shown(result, about)
         return self._opened(result)
 
     def _opened(self, result: Result) -> OpenCase:

@@ -183,7 +183,8 @@ def revision(result: Result) -> str:
     sizes = [result.value(name) for name in _size_names(result.kind)]
     corrections = sorted(one.checksum for one in record.corrections.values())
     masks = (record.mask_checksum, record.structures_checksum)
-    return digest_of(record.scan.voxel_digest, result.status == "refused", masks, sizes, corrections)[:12]
+    scan = (record.scan.voxel_digest, record.scan.affine)
+    return digest_of(scan, result.status == "refused", masks, sizes, corrections)[:12]
 
 
 @cache
