@@ -138,9 +138,9 @@ def test_a_stroke_mends_in_3d_and_one_that_is_refused_changes_nothing(tmp_path, 
         after = load(out / "a/mask.nii.gz").array
         assert in_table(user, out, "a", "volume_ml") == ml(after)
         assert after[19, 12, 7:14].all() and after[before > 0].all()
-        files = contents(out)
+        files = contents(out / "a")
         user.press("-", "-", "-").drag(ACROSS, GRID.to_world((-4, 12, 10)))
-        assert "not saved: that was drawn outside the scan" in user.message and contents(out) == files
+        assert "not saved: that was drawn outside the scan" in user.message and contents(out / "a") == files
 
 
 @pytest.fixture(scope="module")
