@@ -45,7 +45,15 @@ class Server:
 
     def kill(self):
         self.process.kill()
-        self.process.communicate()
+        self.end()
+
+    def end(self):
+        """The exit code of a server that was told to stop."""
+        with self.process:
+            try:
+                return self.process.wait(60)
+            finally:
+                self.process.kill()
 
 
 @contextmanager
@@ -56,7 +64,7 @@ def served(folder):
     finally:
         if server.process.returncode is None:
             server.process.terminate()  # It then writes any table that is still due.
-            server.process.communicate()
+            server.end()
 
 
 def eventually(condition):

@@ -6,6 +6,7 @@ import re
 import resource
 import signal
 import socket
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -122,11 +123,19 @@ def test_her_own_file_of_decisions_keeps_its_form(balls):
         assert decide(server, "b", decision=["", "accept"])[0] == 409
         assert [scan["note"] for scan in server.ask("/changes")[1]["scans"]] == ["=1+1; é", "two", ""]
         server.process.send_signal(signal.SIGINT)
-        server.process.communicate()
-        assert server.process.returncode == 0
+        assert server.end() == 0
     lines = ["My list", "Who;Case;Verdict;note", "Jo;B;reject;two", "Jo;gone;;", ';a;accept;"\'=1+1; é"']
     assert (out / "decisions.csv").read_text("utf-8-sig").splitlines() == lines
     assert [row["decision"] for row in rows(out).values()] == ["accept", "reject", ""]
+
+
+def test_a_connection_that_stays_open_does_not_keep_it_running(balls, capfd):
+    with served(balls[1]) as server, closing(http.client.HTTPConnection("127.0.0.1", server.port)) as stalled:
+        stalled.request("POST", f"/decide?token={server.token}", headers={"Content-Length": "9"})
+        assert decide(server, "a", decision=["", "accept"])[0] == 200
+        server.process.send_signal(signal.SIGINT)
+        assert server.end() == 0
+    assert rows(balls[1])["a"]["decision"] == "accept" and not capfd.readouterr().err
 
 
 def test_a_kill_straight_after_saving_loses_nothing(balls):

@@ -34,6 +34,8 @@ from sonofetal.study.result import Result
 _PICTURES = (drawing.SLICES_PICTURE, drawing.OUTLINE_PICTURE, *FURTHER_PICTURES)
 _SWITCH_S = 0.0003
 """A slice waits this long for the interpreter, dozens of times, while a large table is being written."""
+_GRACE_S = 1
+"""How long a connection may stay open after Ctrl-C. A save that has begun is finished whatever it takes."""
 _Answer = Callable[[QueryParams, bytes], Any]
 """Gets a request's query and body. It gives bytes, or anything that JSON can hold."""
 
@@ -47,7 +49,9 @@ def serve(folder: Path, first: Result, listener: socket.socket, token: str) -> N
         interface="asgi3",
         lifespan="on",
         ws="none",
+        timeout_graceful_shutdown=_GRACE_S,
         log_config=None,
+        log_level="critical",
         access_log=False,
         proxy_headers=False,
         server_header=False,
@@ -62,10 +66,15 @@ def serve(folder: Path, first: Result, listener: socket.socket, token: str) -> N
 
 def _app(study: LiveStudy) -> ASGIApp:
     bench = Workbench(study)
+    # Slices never wait for a scan to be read or saved. Each further thread would hold memory of its own.
+    saving = ThreadPoolExecutor(1)
+    opening = ThreadPoolExecutor(1)
+    viewing = ThreadPoolExecutor(2)
 
     @asynccontextmanager
     async def lifespan(app: Starlette) -> AsyncIterator[None]:
         yield
+        saving.shutdown()
         study.close()
 
     def page(query: QueryParams, body: bytes) -> bytes:
@@ -100,10 +109,6 @@ def _app(study: LiveStudy) -> ASGIApp:
             raise UsageError("the study has no such picture.")
         return path.read_bytes()
 
-    # Slices never wait for a scan to be read or saved. Each further thread would hold memory of its own.
-    saving = ThreadPoolExecutor(1)
-    opening = ThreadPoolExecutor(1)
-    viewing = ThreadPoolExecutor(2)
     return Starlette(
         routes=[
             Route("/", _endpoint(page, saving, "text/html")),
