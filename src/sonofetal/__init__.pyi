@@ -21,6 +21,7 @@ from .commands.placenta import run_placenta as run_placenta
 from .commands.review import review as review
 from .commands.simulate_brain import simulate_brain as simulate_brain
 from .commands.simulate_placenta import simulate_placenta as simulate_placenta
+from .commands.summarise import summarise as summarise
 from .commands.template import template as template
 from .commands.train import train_brain as train_brain
 from .commands.train import train_placenta as train_placenta

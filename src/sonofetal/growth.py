@@ -12,6 +12,8 @@ CHART_WEEKS = (14.0, 40.0)
 DATING_WEEKS = (14.0, 34.0)
 """Later than this, the median head grows too slowly for its size to give its age."""
 CRL_DATING_MM = (15.0, 95.0)
+DRAWN_CENTILES = {"3rd": -1.881, "50th": 0.0, "97th": 1.881}
+"""With their z-scores."""
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,7 @@ from sonofetal.cli import (
     placenta,
     review,
     simulate,
+    summarise,
     template,
     train,
 )
@@ -42,6 +43,7 @@ for command in (
     fuse.fuse,
     review.review,
     measure.measure,
+    summarise.summarise,
     template.template,
     evaluate.evaluate,
     inspect.inspect,

@@ -4,7 +4,7 @@ import errno
 import hashlib
 import json
 import shutil
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -106,6 +106,14 @@ class WorkFolder:
         path = self.path / name
         present = [digest for digest in earlier if path.is_file() and digest == sha256(path)]
         write_json(self._ledger, written | {name: present + digests})
+
+    def remove_others(self, kept: Collection[str], folders: Collection[str]) -> None:
+        """Delete what we once wrote into these subfolders, unless it is `kept` or has been changed."""
+        for name, digests in self._written().items():
+            path = self.path / name
+            is_stale = name not in kept and Path(name).parent.as_posix() in folders
+            if is_stale and path.is_file() and sha256(path) in digests:
+                path.unlink()
 
     def clear(self) -> None:
         """Empty a folder that holds only our own work in progress."""

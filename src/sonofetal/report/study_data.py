@@ -17,7 +17,6 @@ from sonofetal.study.result import Result
 from sonofetal.study.table import Table
 
 FURTHER_PICTURES = (*map(plane_picture, anatomy.PLANES), VOTES_PICTURE)
-_CENTILES = {"3rd": -1.881, "50th": 0.0, "97th": 1.881}
 
 
 def columns_data(table: Table) -> list[dict[str, Any]]:
@@ -65,5 +64,5 @@ def _curves(chart: growth.Chart) -> dict[str, list[tuple[float, float]]]:
     weeks = np.linspace(*chart.weeks, 27).round(2).tolist()
     return {
         name: [(week, round(chart.size_mm(week, z) or 0, 2)) for week in weeks]
-        for name, z in _CENTILES.items()
+        for name, z in growth.DRAWN_CENTILES.items()
     }

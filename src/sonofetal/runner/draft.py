@@ -23,8 +23,8 @@ from sonofetal.study.case_files import Plan
 from sonofetal.study.corrections import lay_over
 from sonofetal.study.edits import CORRECTIONS
 from sonofetal.study.findings import Findings, Measured, stored_prediction
-from sonofetal.study.kinds import LABELS, STRUCTURE_FILES, Kind
-from sonofetal.study.measures import measures_of, segment_values, structure_values
+from sonofetal.study.kinds import STRUCTURE_FILES, Kind
+from sonofetal.study.measures import measured_values
 from sonofetal.study.overlay import Adoption
 from sonofetal.study.result import (
     PREDICTED_MASK,
@@ -226,10 +226,7 @@ def _measured_into(
         "origin": "corrected" if findings.corrected else "predicted",
         "corrected": sorted(findings.corrected),
     }
-    fields |= {measure.name: measure.value(measured) for measure in measures_of(kind)}
-    if kind == LABELS and measured.labels:
-        fields |= segment_values(measured.labels)
-    fields |= structure_values(measured, kind)
+    fields |= measured_values(measured, kind)
     fields |= {name: value for name, value in measured.reported.items() if name not in fields}
     fields |= job.pipeline.write(measured, findings, provenance.options, folder)
     grid = measured.scan.grid

@@ -178,7 +178,7 @@ def segment_measures(names: Mapping[int, str], kind: Kind = LABELS) -> dict[int,
     return measures
 
 
-def segment_values(labels: LabelMap) -> dict[str, Any]:
+def _segment_values(labels: LabelMap) -> dict[str, Any]:
     """The columns of `segment_measures`, and `label_ml` with the same by label value."""
     by_value = {segment.value: round(ml, 3) for segment, ml in labels.volumes_ml().items()}
     columns = {measure.name: by_value[value] for value, measure in segment_measures(labels.names).items()}
@@ -192,10 +192,18 @@ def structure_measures(names: Mapping[int, str], kind: Kind) -> dict[int, Measur
     return segment_measures(own, kind) if own else {}
 
 
-def structure_values(measured: Measured, kind: Kind) -> dict[str, float | None]:
+def _structure_values(measured: Measured, kind: Kind) -> dict[str, float | None]:
     measures = structure_measures(measured.structures.names, kind) if measured.structures else {}
     volumes = {measure.name: measured.structure_ml[value] for value, measure in measures.items()}
     return {name: None if ml is None else round(ml, 3) for name, ml in volumes.items()}
+
+
+def measured_values(measured: Measured, kind: Kind) -> dict[str, Any]:
+    """Those of all the kind's columns, and of its named segments and structures."""
+    values = {measure.name: measure.value(measured) for measure in measures_of(kind)}
+    if kind == LABELS and measured.labels:
+        values |= _segment_values(measured.labels)
+    return values | _structure_values(measured, kind)
 
 
 def chart_flags(head_hc_mm: float, given: Mapping[str, float]) -> list[Flag]:
