@@ -12,7 +12,7 @@ from sonofetal.summary.section import Section, listed
 _SKULL = "HC, BPD and OFD were measured outer to outer, from an ellipse fitted to the skull"
 _IN_3D = f"{_SKULL} on the trans-thalamic plane."
 _HOW = {
-    "volume": "Each fetal brain was extracted and aligned to a canonical frame, a task described earlier "
+    "brain": "Each fetal brain was extracted and aligned to a canonical frame, a task described earlier "
     f"[@namburete2018], by 3D convolutional networks. {_IN_3D}",
     "slices": "Each fetal brain was extracted and aligned to a canonical frame by a multi-task network on "
     f"2D slices [@namburete2018]. {_IN_3D}",
@@ -46,7 +46,8 @@ def methods_text(cohort: Cohort, sections: Sequence[Section]) -> str:
     predicted = [result for result in results if _settings(result)]
     versions = _varying([result.versions["sonofetal"] for result in results])
     sentences = [f"Scans were measured with sonofetal, version {versions}."]
-    sentences += [_HOW[_settings(one).get("method", one.command)] for one in predicted or results]
+    for result in predicted or results:
+        sentences.append(_HOW["slices" if _settings(result).get("method") == "slices" else result.command])
     if models := [_models(_settings(result)) for result in predicted if _models(_settings(result))]:
         sentences.append(f"The models, by the start of their SHA-256, were: {_varying(models)}.")
     options = Counter(option for result in results for option in _options(result))
