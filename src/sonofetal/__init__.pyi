@@ -17,8 +17,10 @@ from .commands.head import run_head as run_head
 from .commands.inspect import inspect as inspect
 from .commands.label import label as label
 from .commands.measure import measure as measure
+from .commands.open_study import open_study as open_study
 from .commands.placenta import run_placenta as run_placenta
 from .commands.review import review as review
+from .commands.save_plane import save_plane as save_plane
 from .commands.simulate_brain import simulate_brain as simulate_brain
 from .commands.simulate_placenta import simulate_placenta as simulate_placenta
 from .commands.summarise import summarise as summarise
@@ -50,6 +52,8 @@ from .placenta.predict import PlacentaSegmentation as PlacentaSegmentation
 from .placenta.predict import segment_placenta as segment_placenta
 from .placenta.shape import measure_shape as measure_shape
 from .strokes.predict import mask_from_strokes as mask_from_strokes
+from .study.listing import Study as Study
 from .study.result import Result as Result
+from .study.schema import result_schema as result_schema
 
 __version__: str

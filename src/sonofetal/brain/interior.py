@@ -9,6 +9,7 @@ from sonofetal import anatomy
 from sonofetal.anatomy import STRUCTURE_NAMES, Structure
 from sonofetal.brain.pose import Pose
 from sonofetal.brain.structures import Sighting
+from sonofetal.display import brief
 from sonofetal.flags import Flag, Flagged, not_seen
 from sonofetal.geometry import Grid, Volume
 from sonofetal.geometry.resample import resample_labels
@@ -40,6 +41,9 @@ class Interior(Flagged):
     """The shipped network's structures that are to count as not seen."""
     placed_planes: tuple[str, ...] = ()
     """Those that a user has placed, which need no landmark."""
+
+    def __repr__(self) -> str:
+        return brief(self, "volumes_ml")
 
     @cached_property
     def labels(self) -> LabelMap:

@@ -27,9 +27,11 @@ WALL_RANGE = (0.03, 0.14)
 """How far the skull's ellipse may lie outside the mask, as a share of its radius."""
 
 
-def cut_plane(volume: Volume, plane_to_scan: np.ndarray, size_mm: float) -> Volume:
+def cut_plane(
+    volume: Volume, plane_to_scan: np.ndarray, size_mm: float, pixels: int = PLANE_PIXELS
+) -> Volume:
     """A flat image in the plane's own frame, by one trilinear resampling of the original voxels."""
-    flat = Grid.centred((PLANE_PIXELS, PLANE_PIXELS, 1), PLANE_FIELD * size_mm / PLANE_PIXELS)
+    flat = Grid.centred((pixels, pixels, 1), PLANE_FIELD * size_mm / pixels)
     return Volume(resample(volume, flat.moved(plane_to_scan), fill=float(volume.array.min())).array, flat)
 
 
@@ -46,10 +48,14 @@ def standard_plane(brain: BrainAlignment, name: str) -> Volume:
     --------
     >>> plane = standard_plane(brain, "transthalamic")  # doctest: +SKIP
     """
+    return cut_plane(brain.scan, brain.planes[plane_named(name)], brain.size_mm)
+
+
+def plane_named(name: str) -> str:
     key = plane_key(name)
     if key not in PLANES:
         raise UsageError(f"there is no plane '{name}'. Choose from {', '.join(PLANES)}.")
-    return cut_plane(brain.scan, brain.planes[key], brain.size_mm)
+    return key
 
 
 def plane_and_skull(brain: BrainAlignment, name: str) -> tuple[Volume, Ellipse, Ellipse]:

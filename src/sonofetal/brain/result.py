@@ -12,6 +12,7 @@ from sonofetal.brain.pose import Pose
 from sonofetal.brain.quality import scan_quality
 from sonofetal.brain.slices.search import SliceFinding
 from sonofetal.brain.structures import open_structure_model, sight
+from sonofetal.display import Pictured, brief
 from sonofetal.errors import UsageError
 from sonofetal.flags import Flag, Flagged
 from sonofetal.geometry import Grid, Volume, transforms
@@ -24,7 +25,7 @@ VOXEL_RANGE_MM = (0.2, 5.0)
 
 
 @dataclass(frozen=True, eq=False)
-class BrainAlignment(Flagged):
+class BrainAlignment(Flagged, Pictured):
     """A brain found in a scan. The fetus's left and right are unverified: headers do not settle them."""
 
     scan: Volume
@@ -44,6 +45,9 @@ class BrainAlignment(Flagged):
     """From a user's own model or correction."""
     supplied_planes: Mapping[str, np.ndarray] = field(default_factory=dict)
     """The equation of each standard plane that a user has placed."""
+
+    def __repr__(self) -> str:
+        return brief(self, "status", "icv_ml", "confidence", "flags")
 
     @classmethod
     def of(

@@ -19,7 +19,7 @@ from sonofetal.runner.job import Job
 from sonofetal.runner.run import run
 from sonofetal.sheets.columns import SheetOptions
 from sonofetal.sheets.roles import FOR_BRAINS
-from sonofetal.study.result import Result
+from sonofetal.study.listing import Study
 
 
 @checks_keywords
@@ -43,7 +43,7 @@ def run_brain(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> list[Result]:
+) -> Study:
     """Align and measure fetal brains, and write each scan's files, the table and the report.
 
     Parameters

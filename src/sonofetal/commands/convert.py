@@ -12,7 +12,7 @@ from sonofetal.runner.job import Job
 from sonofetal.runner.run import run
 from sonofetal.sheets.columns import SheetOptions
 from sonofetal.sheets.roles import FOR_CONVERSION
-from sonofetal.study.result import Result
+from sonofetal.study.listing import Study
 
 
 @checks_keywords
@@ -30,7 +30,7 @@ def convert(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> list[Result]:
+) -> Study:
     """Write `output/<case>/volume.nii.gz` for each scan, with no header text, and the table.
 
     No column of a manifest is passed on, unless it is in `keep`.

@@ -13,13 +13,13 @@ from sonofetal.io.table import table_text
 from sonofetal.io.work_folder import WorkFolder
 from sonofetal.keywords import checks_keywords
 from sonofetal.progress import Progress, silent
-from sonofetal.study.result import Result
+from sonofetal.study.listing import Study
 
 _MANIFEST = "heads.csv"
 
 
 @checks_keywords
-def demo(output: FilePath, *, progress: Progress = silent) -> list[Result]:
+def demo(output: FilePath, *, progress: Progress = silent) -> Study:
     """Simulate scans, and write results for the heads into `output` and the rest into `output/placenta`."""
     folder = Path(output)
     simulated = folder / "simulated"
@@ -31,4 +31,4 @@ def demo(output: FilePath, *, progress: Progress = silent) -> list[Result]:
     WorkFolder(simulated).write(_MANIFEST, encode(table_text(("file", "age_weeks"), rows)))
     results = run_brain(simulated / _MANIFEST, folder, progress=progress)
     placentas = simulate_placenta(simulated / "placenta", 2, seed=8, voxels=128, progress=progress)
-    return results + run_placenta(placentas, folder / "placenta", model="starter", progress=progress)
+    return Study(results + run_placenta(placentas, folder / "placenta", model="starter", progress=progress))

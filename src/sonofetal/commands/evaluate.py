@@ -42,6 +42,9 @@ class Evaluation:
     unmatched: int
     """Labelled scans with no result."""
 
+    def __repr__(self) -> str:
+        return f"<Evaluation of {len(self.rows)} scans ({self.data} data), in the groups {list(self.groups)}>"
+
 
 @checks_keywords
 def evaluate(

@@ -17,7 +17,7 @@ from sonofetal.progress import Progress, silent
 from sonofetal.runner.job import Job
 from sonofetal.runner.run import run
 from sonofetal.sheets.columns import NO_OPTIONS, SheetOptions
-from sonofetal.study.result import Result
+from sonofetal.study.listing import Study
 
 
 @checks_keywords
@@ -38,7 +38,7 @@ def run_fuse(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> list[Result]:
+) -> Study:
     """Segment scans from a dataset of atlases, and write each scan's files, the table and the report.
 
     Parameters

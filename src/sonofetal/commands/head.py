@@ -22,7 +22,7 @@ from sonofetal.sheets.cells import parse_number
 from sonofetal.sheets.columns import SheetOptions
 from sonofetal.sheets.pixel_sizes import pixel_sizes
 from sonofetal.sheets.roles import FOR_HEADS
-from sonofetal.study.result import Result
+from sonofetal.study.listing import Study
 
 _NUMBER_LIKE = re.compile(r"[-+\d.,e ]*(mm)?")
 
@@ -39,7 +39,7 @@ def run_head(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> list[Result]:
+) -> Study:
     """Measure heads in 2D images, and write the pictures, the table and the report.
 
     Parameters

@@ -21,7 +21,7 @@ from sonofetal.sheets.columns import SheetOptions
 from sonofetal.sheets.roles import FOR_PLACENTAS, FOR_SCANS
 from sonofetal.strokes.predict import open_stroke_model
 from sonofetal.study.kinds import LABELS, PLACENTA
-from sonofetal.study.result import Result
+from sonofetal.study.listing import Study
 
 _STRUCTURES = {"placenta": PLACENTA, "other": LABELS}
 
@@ -43,7 +43,7 @@ def label(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> list[Result]:
+) -> Study:
     """Turn strokes into masks, and write each scan's files, the table and the report.
 
     Call it again after adding strokes, and each mask is mended around the new ones.

@@ -20,8 +20,8 @@ from sonofetal.runner.run import run
 from sonofetal.sheets.columns import SheetOptions
 from sonofetal.sheets.roles import FOR_MEASURING
 from sonofetal.study.kinds import BRAIN, LABELS, PLACENTA, Kind
+from sonofetal.study.listing import Study
 from sonofetal.study.reading import case_folders
-from sonofetal.study.result import Result
 
 _STRUCTURES = {"brain": BRAIN, "placenta": PLACENTA, "other": LABELS}
 
@@ -43,7 +43,7 @@ def measure(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> list[Result]:
+) -> Study:
     """Measure corrections or your own labels. No mask or pose is predicted.
 
     Parameters

@@ -15,7 +15,7 @@ from sonofetal.runner.job import Job
 from sonofetal.runner.run import run
 from sonofetal.sheets.columns import SheetOptions
 from sonofetal.sheets.roles import FOR_PLACENTAS
-from sonofetal.study.result import Result
+from sonofetal.study.listing import Study
 
 
 @checks_keywords
@@ -34,7 +34,7 @@ def run_placenta(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
-) -> list[Result]:
+) -> Study:
     """Segment and measure placentas, and write each scan's files, the table and the report.
 
     Parameters

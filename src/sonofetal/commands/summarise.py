@@ -5,12 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from sonofetal import __version__
+from sonofetal.commands.open_study import open_study
 from sonofetal.errors import UsageError
 from sonofetal.io.loadsave import FilePath
 from sonofetal.io.names import RESULT_FILE
 from sonofetal.io.work_folder import WorkFolder
 from sonofetal.keywords import checks_keywords
-from sonofetal.pipelines.stored import current_results
 from sonofetal.progress import Progress, notice, silent
 from sonofetal.study.decisions import Decisions
 from sonofetal.study.reading import case_folders
@@ -102,9 +102,7 @@ def summarise(
 
 
 def _opened(folder: Path, progress: Progress) -> Cohort:
-    results = current_results(folder, progress)
-    if not results:
-        raise UsageError(f"{folder}: holds no results. Give the output folder of a run.")
+    results = open_study(folder, progress=progress)
     if not results[0].kind.parts:
         raise UsageError(f"{folder}: `sonofetal {results[0].command}` measures nothing. Give other results.")
     return cohort_of(folder, results)

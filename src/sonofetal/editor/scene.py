@@ -7,7 +7,6 @@ import numpy as np
 from sonofetal import anatomy
 from sonofetal.brain.lengths import MEASURED_PLANES
 from sonofetal.brain.measure import PLANE_FIELD
-from sonofetal.brain.result import planes_in_scan
 from sonofetal.editor.open_case import OpenCase
 from sonofetal.geometry import transforms
 from sonofetal.head.lengths import LABELS, LENGTHS_OF
@@ -16,6 +15,7 @@ from sonofetal.report import drawing
 from sonofetal.report.head import PLANE_TITLES
 from sonofetal.report.planes import BRAIN_PLANES, SCAN_PLANES
 from sonofetal.study.kinds import BRAIN
+from sonofetal.study.planes import stored_planes
 
 
 def scene_of(case: OpenCase) -> dict[str, Any]:
@@ -96,8 +96,6 @@ def _brain(case: OpenCase) -> dict[str, Any]:
         return {}
     scan_to_brain = np.array(result.value("scan_to_brain"))
     size_mm = anatomy.size_mm(result.value("icv_ml"))
-    equations = {name: np.array(one) for name, one in (result.value("planes") or {}).items()}
-    frames = planes_in_scan(scan_to_brain, anatomy.usual_landmarks_mm(size_mm), equations)
     planes = {
         name: {
             "title": PLANE_TITLES[name][0],
@@ -108,7 +106,7 @@ def _brain(case: OpenCase) -> dict[str, Any]:
             "hasSkull": name == "transthalamic",
             "lengths": LENGTHS_OF[name] if name in MEASURED_PLANES else (),
         }
-        for name, frame in frames.items()
+        for name, frame in stored_planes(result).items()
     }
     return {
         "centre": np.linalg.inv(scan_to_brain)[:3, 3].tolist(),

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from sonofetal.display import brief
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.fusion import joint
 from sonofetal.fusion.atlas import Atlas, WarpedAtlas, check_image, decode, encode
@@ -54,6 +55,9 @@ class Fusion:
     values: tuple[int, ...]
     box: Box
     shares: np.ndarray
+
+    def __repr__(self) -> str:
+        return brief(self, "labels", "values")
 
     def probability(self, value: int | None = None) -> Volume:
         """Float32 from 0 to 1 on the scan's grid, of one label value or, with None, of any but 0."""

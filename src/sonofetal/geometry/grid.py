@@ -43,6 +43,10 @@ class Grid:
         object.__setattr__(self, "affine", matrix)
         object.__setattr__(self, "other_affine", other_affine)
 
+    def __repr__(self) -> str:
+        steps = " x ".join(f"{step:.4g}" for step in self.spacing_mm)
+        return f"<Grid {' x '.join(map(str, self.shape))} voxels of {steps} mm>"
+
     @classmethod
     def centred(cls, shape: Sequence[int], spacing_mm: ArrayLike, centre_mm: ArrayLike = 0.0) -> Grid:
         """A grid along the world's axes, with its middle at `centre_mm`."""

@@ -62,6 +62,9 @@ class Volume(Flagged):
                 f"the array must have the grid's shape {self.grid.shape}; got {self.array.shape}"
             )
 
+    def __repr__(self) -> str:
+        return f"<Volume of {self.array.dtype} on {self.grid}>"
+
     @classmethod
     def zeros(cls, grid: Grid, dtype: DTypeLike) -> Volume:
         """With the first axis fastest as in files, so that saving need not transpose them."""

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sonofetal.display import brief
 from sonofetal.flags import Flag, Flagged, not_seen
 
 LENGTHS = ("tcd", "cisterna_magna", "atrium", "cavum")
@@ -27,6 +28,9 @@ class Lengths(Flagged):
 
     ends_mm: Mapping[str, np.ndarray | None] = field(default_factory=dict)
     """For each that was looked for, its two ends: x and y in an image, or x, y and z in a scan's frame."""
+
+    def __repr__(self) -> str:
+        return brief(self, "tcd_mm", "atrium_mm", "cisterna_magna_mm", "cavum_mm")
 
     @classmethod
     def of_placed(cls, ends_mm: Mapping[str, np.ndarray | None]) -> "Lengths":

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from sonofetal.display import Pictured, brief
 from sonofetal.flags import Flag, Flagged
 from sonofetal.geometry import Volume
 from sonofetal.geometry.ellipse import Ellipse
@@ -13,7 +14,7 @@ from sonofetal.head.lengths import Lengths
 
 
 @dataclass(frozen=True, eq=False)
-class HeadMeasurement(Flagged):
+class HeadMeasurement(Flagged, Pictured):
     """All lengths are outer to outer. Points are x and y in the millimetres of `image`."""
 
     image: Volume
@@ -27,6 +28,9 @@ class HeadMeasurement(Flagged):
     """Or "transventricular", "transcerebellar" or "other"."""
     lengths: Lengths = field(default_factory=Lengths)
     """Those inside the brain that belong to a 2D image's plane."""
+
+    def __repr__(self) -> str:
+        return brief(self, "status", "hc_mm", "bpd_mm", "ofd_mm", "plane", "flags")
 
     @property
     def calipers_px(self) -> np.ndarray:

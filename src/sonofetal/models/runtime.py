@@ -60,6 +60,9 @@ class Model(Runner):
         self.sha256 = hashlib.sha256(content).hexdigest()
         """Of `model.json`, which holds the hash of every other file."""
 
+    def __repr__(self) -> str:
+        return f"Model({str(self.folder)!r})"
+
     @cached_property
     def training_data(self) -> list[TrainingData]:
         """As described; but a shipped model is known to have seen no user's scan."""

@@ -25,7 +25,7 @@ from sonofetal.io.loadsave import save
 from sonofetal.labels import LabelMap
 from sonofetal.report.head import draw_standard_plane
 from sonofetal.report.page import Page
-from sonofetal.report.planes import BRAIN_PLANES, draw_around, draw_planes
+from sonofetal.report.planes import draw_around, draw_brain
 from sonofetal.report.slice_votes import draw_slice_votes
 from sonofetal.runner.job import Pipeline
 from sonofetal.study.findings import Findings, Measured, ends_details
@@ -109,18 +109,15 @@ def write(measured: Measured, findings: Findings, options: Mapping[str, Any], fo
         return {}
     save(brain.aligned(options["aligned_voxel_mm"], options["scaled"]), folder / ALIGNED)
     save_transform(brain.scan_to_brain, folder / TRANSFORM)
-    moved = brain.scan.moved(brain.scan_to_brain)
-    mask = brain.mask.moved(brain.scan_to_brain)
     assert measured.structures is not None
-    structures = measured.structures.volume.moved(brain.scan_to_brain)
-    field_mm = 2.1 * brain.size_mm
-    write_files(folder, draw_planes(moved, mask, BRAIN_PLANES, np.zeros(3), field_mm, structures=structures))
+    write_files(folder, draw_brain(brain, measured.structures.volume))
     for name in brain.planes:
         write_files(folder, _draw_plane(name, brain, head, measured.lengths))
+    beam = brain.scan.moved(brain.scan_to_brain).beam_direction
     details = {
         "scan_to_brain": brain.scan_to_brain.tolist(),
         "scale": round(brain.scale, 6),
-        "beam_in_brain": None if moved.beam_direction is None else moved.beam_direction.round(4).tolist(),
+        "beam_in_brain": None if beam is None else beam.round(4).tolist(),
         "left_right": "unverified",
         "planes": {
             name: transforms.plane_equation(frame).round(6).tolist() for name, frame in brain.planes.items()

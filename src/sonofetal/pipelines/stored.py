@@ -23,6 +23,7 @@ from sonofetal.study.edits import find_edits
 from sonofetal.study.folder import was_interrupted
 from sonofetal.study.joining import joined
 from sonofetal.study.kinds import Kind
+from sonofetal.study.listing import Study
 from sonofetal.study.reading import case_folders, check_version, read_result, read_results
 from sonofetal.study.result import FORMAT_VERSION, Result
 
@@ -34,9 +35,7 @@ def pipeline_of(kind: Kind) -> Pipeline:
     return import_module(f"sonofetal.pipelines.{kind.name}").PIPELINE
 
 
-def measure_folder(
-    folder: Path, workers: int | None, scheduler: str | None, progress: Progress
-) -> list[Result]:
+def measure_folder(folder: Path, workers: int | None, scheduler: str | None, progress: Progress) -> Study:
     """`folder` holds at least one result."""
     first = read_result(case_folders(folder)[0])
     return measure_again(Job(first.command, pipeline_of(first.kind)), folder, workers, scheduler, progress)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
+from sonofetal.display import Pictured, brief
 from sonofetal.errors import ScanError
 from sonofetal.flags import Flag, Flagged
 from sonofetal.geometry import Volume, filters
@@ -25,7 +26,7 @@ from sonofetal.placenta.working import Working, to_working
 
 
 @dataclass(frozen=True, eq=False)
-class PlacentaSegmentation(Flagged):
+class PlacentaSegmentation(Flagged, Pictured):
     mask: Volume
     """On the scan's grid, as uint8 0 or 1."""
     probability: Volume
@@ -45,6 +46,10 @@ class PlacentaSegmentation(Flagged):
     similarity: float
     """From -1 to 1: how like the scan its best atlas is."""
     model_sha256: str = ""
+    scan: Volume | None = None
+
+    def __repr__(self) -> str:
+        return brief(self, "status", "placenta_ml", "site", "agreement", "flags")
 
 
 @checks_keywords
@@ -127,6 +132,7 @@ def conclude(
         _all_labels(mask, working, all_stages, forests, settings),
         softness(stages.network) + 1 - agreement,
         stages.similarity,
+        scan=scan,
     )
 
 

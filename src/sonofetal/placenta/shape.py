@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import linalg, ndimage, spatial
 
+from sonofetal.display import brief
 from sonofetal.errors import ScanError
 from sonofetal.geometry import Grid, Volume
 from sonofetal.geometry.mesh import Mesh
@@ -36,6 +37,9 @@ class Shape:
     """That of an even sheet with this volume and these two sides."""
     fetal_surface_cm2: float | None = None
     maternal_surface_cm2: float | None = None
+
+    def __repr__(self) -> str:
+        return brief(self, "surface_cm2", "diameter_max_mm", "thickness_max_mm", "sphericity")
 
 
 def measure_shape(mask: Volume, scan: Volume | None = None) -> Shape:

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from sonofetal.brain.result import BrainAlignment
 from sonofetal.geometry import Grid, Volume
 from sonofetal.geometry.resample import coarsen, resample, resample_labels
 from sonofetal.report import drawing
@@ -85,6 +86,14 @@ def draw_planes(
         drawing.OUTLINE_PICTURE: drawing.png(overlay),
         PLANES_PICTURE: drawing.jpeg(Image.fromarray(middle)),
     }
+
+
+def draw_brain(brain: BrainAlignment, structures: Volume | None = None) -> dict[str, bytes]:
+    """`draw_planes` in the canonical frame."""
+    scan = brain.scan.moved(brain.scan_to_brain)
+    mask = brain.mask.moved(brain.scan_to_brain)
+    structures = structures and structures.moved(brain.scan_to_brain)
+    return draw_planes(scan, mask, BRAIN_PLANES, np.zeros(3), 2.1 * brain.size_mm, structures=structures)
 
 
 def draw_around(scan: Volume, labels: Volume, structures: Volume | None = None) -> dict[str, bytes]:

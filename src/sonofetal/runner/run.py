@@ -24,6 +24,7 @@ from sonofetal.runner.placing import follow, place
 from sonofetal.runner.workers import in_parallel
 from sonofetal.study.edits import CORRECTIONS, Edits
 from sonofetal.study.folder import ResultsFolder, opened
+from sonofetal.study.listing import Study
 from sonofetal.study.reading import Remembered
 from sonofetal.study.result import Result, stored_options
 from sonofetal.study.table import table_of
@@ -38,7 +39,7 @@ def run(
     workers: int | None,
     scheduler: str | None,
     progress: Progress,
-) -> list[Result]:
+) -> Study:
     """The results of these scans. Those that still hold are not redone.
 
     Corrections and decisions are taken in for the whole folder, which the table covers too.
@@ -50,7 +51,7 @@ def run(
         current.predict(matches)
         current.measure_edited()
         current.finish()
-        return [folder.results[match.scan.case] for match in matches]
+        return Study.found_in(folder.path, (folder.results[match.scan.case] for match in matches))
 
 
 def measure_again(
@@ -60,7 +61,7 @@ def measure_again(
     scheduler: str | None,
     progress: Progress,
     remembered: Remembered | None = None,
-) -> list[Result]:
+) -> Study:
     """All of a folder's results, up to date with its corrections and decisions. Nothing is predicted."""
     with opened(output, remembered) as folder:
         current = Run(folder, job, workers, scheduler, progress)
@@ -68,7 +69,7 @@ def measure_again(
             folder.amend(result)
         current.measure_edited(restore_files=True)
         current.finish()
-        return [folder.results[case] for case in sorted(folder.results)]
+        return Study.found_in(output, (folder.results[case] for case in sorted(folder.results)))
 
 
 class Run:

@@ -1,11 +1,13 @@
 """One scan's result, as its `result.json` holds it."""
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, PrivateAttr
 
+from sonofetal.display import Pictured, brief
 from sonofetal.flags import Flag
 from sonofetal.geometry import Grid
 from sonofetal.io.reading import DEFAULT_READING, ReadOptions
@@ -110,7 +112,13 @@ class Provenance(_Record):
     """Its scan was renamed, and the case is yet to follow."""
 
 
-class Result(BaseModel):
+@dataclass(frozen=True)
+class _Place:
+    folder: Path | None = field(default=None, compare=False)
+    """Results are equal wherever they lie."""
+
+
+class Result(BaseModel, Pictured):
     """One scan's outcome. A command's measurements, such as `icv_ml`, are further attributes."""
 
     model_config = ConfigDict(extra="allow", frozen=True)
@@ -135,6 +143,23 @@ class Result(BaseModel):
     format_version: int = FORMAT_VERSION
     versions: dict[str, str]
     provenance: Provenance = Field(repr=False)
+    _place: _Place = PrivateAttr(default_factory=_Place)
+
+    def __repr__(self) -> str:
+        sizes = ("icv_ml", "hc_mm", "bpd_mm", "ofd_mm", "placenta_ml", "volume_ml")
+        return brief(self, "case", "status", "decision", "corrected", *sizes, "reason")
+
+    __str__ = __repr__
+
+    @property
+    def folder(self) -> Path | None:
+        """The case's own, for a result of a `Study`."""
+        return self._place.folder
+
+    def found_in(self, results: Path) -> "Result":
+        placed = self.model_copy()
+        placed._place = _Place(results / self.case)
+        return placed
 
     @property
     def kind(self) -> Kind:

@@ -40,10 +40,11 @@ class _Sides:
     """Names the comparison in `summary.json`, and its files."""
     ours: str
     theirs: str
+    ours_heading: str
 
 
-_REFERENCE = _Sides("agreement", "sonofetal", "reference")
-_CORRECTIONS = _Sides("corrections", "predicted", "corrected")
+_REFERENCE = _Sides("agreement", "sonofetal", "reference", "sonofetal")
+_CORRECTIONS = _Sides("corrections", "predicted", "corrected", "Predicted")
 
 
 def reference_section(references: Mapping[Measure, Comparison], breakdowns: Breakdowns) -> Section:
@@ -132,7 +133,7 @@ def _compare(
     section.add_table(sides.key, "All pairs", whole, first | _STATISTICS)
     by_group = first | {"by": "By", "group": "Group"} | _STATISTICS
     section.add_table(f"{sides.key}_by_group", "By group; small groups get no statistics", grouped, by_group)
-    values = {"case": "Case", sides.ours: sides.ours.capitalize(), sides.theirs: sides.theirs.capitalize()}
+    values = {"case": "Case", sides.ours: sides.ours_heading, sides.theirs: sides.theirs.capitalize()}
     gaps = {"difference": "Difference", "difference_pct": "Difference, %"}
     section.add_table(f"{sides.key}_worst", "The largest differences", worst, first | values | gaps)
     every = [_pair_row(measure, sides, pair) for measure, own in pairs.items() for pair in own]
@@ -202,7 +203,7 @@ def _plots(measure: Measure, sides: _Sides, pairs: Sequence[Pair], found: Row) -
         ("_pct", "%", 100 * (ours - theirs) / middles),
     ):
         lines = [level(found, f"{name}{ending}") for name in ("low", "bias", "high")]
-        up = f"{sides.ours.capitalize()} \N{MINUS SIGN} {sides.theirs} ({unit})"
+        up = f"{sides.ours_heading} \N{MINUS SIGN} {sides.theirs} ({unit})"
         caption = (
             f"Bland-Altman plot of {measure.label}{', in percent of the mean' if ending else ''}: "
             f"{found['n']} pairs of {found['women']} women. The lines are the bias and the 95% limits of "

@@ -54,7 +54,8 @@ def bland_altman(
     _points(axes, middles, gaps)
     for level, style in zip(levels, ("--", "-", "--"), strict=True):
         _level(axes, level, style)
-    _name_levels(axes, [level[0] or 0 for level in levels])
+    names = ("\N{MINUS SIGN}1.96 SD", "Bias", "+1.96 SD")
+    _name_levels(axes, {name: level[0] or 0 for name, level in zip(names, levels, strict=True)})
     return figure
 
 
@@ -65,7 +66,8 @@ def repeats(values: Sequence[Sequence[float]], within_sd: Level, measure: Measur
     means = np.array([np.mean(visit) for visit in values])
     _points(axes, means, np.array([np.std(visit, ddof=1) for visit in values]))
     _level(axes, within_sd, "-")
-    _name_levels(axes, [within_sd[0] or 0])
+    axes.set_ylim(bottom=-axes.get_ylim()[1] / 50)
+    _name_levels(axes, {"Pooled": within_sd[0] or 0})
     return figure
 
 
@@ -108,7 +110,7 @@ def velocity(ages: np.ndarray, speeds: np.ndarray, measure: Measure) -> Figure:
     figure, axes = _by_age(f"{measure.label} velocity ({measure.unit}/week)")
     _points(axes, ages, speeds)
     if measure.chart and len(weeks := _weeks_around(ages, measure.chart)):
-        axes.plot(weeks, np.gradient(_curve(measure.chart, weeks, 0), weeks), color=ACCENT)
+        axes.plot(weeks, np.gradient(_curve(measure.chart, weeks, 0), weeks, edge_order=2), color=ACCENT)
     return figure
 
 
@@ -156,13 +158,22 @@ def _level(axes: Axes, level: Level, style: str) -> None:
         axes.axhspan(low, high, color=ACCENT, alpha=0.12, linewidth=0)
 
 
-def _name_levels(axes: Axes, values: Sequence[float]) -> None:
+def _name_levels(axes: Axes, levels: Mapping[str, float]) -> None:
     """Beside their lines, from the lowest up; moved apart from the middle one where they would overlap."""
     bottom, top = axes.get_ylim()
+    values = list(levels.values())
     middle = len(values) // 2
     decimals = 3 if max(map(abs, values)) < 0.1 else 2
-    for number, value in enumerate(values):
+    for number, (name, value) in enumerate(levels.items()):
         side = number - middle
-        height = values[middle] + side * max(abs(value - values[middle]), (top - bottom) / 16)
+        height = values[middle] + side * max(abs(value - values[middle]), (top - bottom) / 9)
         place = axes.get_yaxis_transform()
-        axes.text(1.015, height, signed(value, decimals), transform=place, va="center", color=ACCENT)
+        axes.text(
+            1.015,
+            height,
+            f"{name}\n{signed(value, decimals)}",
+            transform=place,
+            size=7,
+            va="center",
+            color=ACCENT,
+        )
