@@ -1,9 +1,11 @@
 """Small studies that run in milliseconds, and the things that users do to their results."""
 
 import csv
+import io
 import json
 
 import numpy as np
+from PIL import Image
 
 import sonofetal
 from sonofetal import Grid, Volume, load, save
@@ -82,3 +84,9 @@ def rows(folder, name="results.csv"):
 def contents(folder):
     files = (path for path in folder.rglob("*") if path.is_file() and ".sonofetal" not in path.parts)
     return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+def outline_pixels(result):
+    """How many are yellow in its picture for a notebook."""
+    red, _, blue = np.asarray(Image.open(io.BytesIO(result._repr_png_())).convert("RGB"), int).T
+    return np.count_nonzero(red - blue > 100)

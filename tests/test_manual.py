@@ -1,17 +1,33 @@
 """The tutorial's commands run, and the manual's links lead somewhere."""
 
+import json
 import re
 import shlex
 import statistics
 from pathlib import Path
+
+from phantoms import HC_MM, PIXEL_MM, head_image
+from PIL import Image
 
 import sonofetal
 
 ROOT = Path(__file__).parent.parent
 
 
+def stand_in_for_hc18(folder):
+    """Its layout, with five women who have two phantoms each."""
+    (folder / "training_set").mkdir(parents=True)
+    lines = ["filename,pixel size(mm),head circumference (mm)"]
+    for number in range(10):
+        name = f"00{number // 2}_{'2' * (number % 2)}HC.png"
+        Image.fromarray(head_image(number)).save(folder / "training_set" / name)
+        lines.append(f"{name},{PIXEL_MM},{HC_MM + 5}")
+    (folder / "training_set_pixel_size_and_HC.csv").write_text("\n".join(lines))
+
+
 def test_the_tutorial(tmp_path, monkeypatch, cli, table):
     monkeypatch.chdir(tmp_path)
+    stand_in_for_hc18(tmp_path / "hc18")
     names = {}
     for language, block in re.findall(
         r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL
@@ -33,6 +49,8 @@ def test_the_tutorial(tmp_path, monkeypatch, cli, table):
     brains = table(tmp_path / "brains/results.csv")
     assert [row["origin"] for row in brains] == ["corrected", "predicted", "predicted"]
     assert [row["decision"] for row in brains] == ["", "accept", "reject"]
+    summary = json.loads((tmp_path / "paper/summary.json").read_text())
+    assert -7 < summary["agreement"]["hc_mm"]["bias"] < -3 and summary["repeatability"]["hc_mm"]["n"] == 5
 
 
 def test_every_link_and_named_module_exists():

@@ -1,6 +1,5 @@
 """Results in Python: reprs, pictures, the table, planes as files, and the schema of `result.json`."""
 
-import io
 import json
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,7 @@ import pandas as pd
 import pytest
 from phantoms import PIXEL_MM, head_image
 from PIL import Image
-from studies import decide
+from studies import decide, outline_pixels
 
 import sonofetal
 from sonofetal import Grid, UsageError, Volume, open_study, save_plane
@@ -47,11 +46,9 @@ def test_reprs_are_one_line_with_the_numbers(brain, results, flat_heads):
         assert len(repr(shown)) < 250 and "\n" not in repr(shown)
 
 
-def test_a_result_has_a_picture_with_its_outline(brain, results, flat_heads, placentas):
-    placenta = sonofetal.segment_placenta(placentas / "imagesTr/sim902-00000.nii.gz", "starter")
-    for shown in (brain, sonofetal.measure_brain(brain), placenta, open_study(results)[0], flat_heads[0]):
-        red, _, blue = np.asarray(Image.open(io.BytesIO(shown._repr_png_())).convert("RGB"), int).T
-        assert np.count_nonzero(red - blue > 100) > 100
+def test_a_result_has_a_picture_with_its_outline(brain, results, flat_heads):
+    for shown in (brain, sonofetal.measure_brain(brain), open_study(results)[0], flat_heads[0]):
+        assert outline_pixels(shown) > 100
     assert "&lt;b&gt;a" in flat_heads[0]._repr_html_() and "<img" not in flat_heads[1]._repr_html_()
 
 

@@ -7,6 +7,7 @@ import nibabel as nib
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
+from studies import outline_pixels
 from torch import nn
 
 import sonofetal
@@ -82,6 +83,10 @@ def test_the_beam_is_found_from_the_cone_in_any_axis_order(scan, found, symmetry
         > 0.93
     )
     assert other.site == found.site
+
+
+def test_a_notebook_shows_it(found):
+    assert outline_pixels(found) > 100 and f"placenta_ml={found.placenta_ml:.5g}" in repr(found)
 
 
 def test_an_image_that_fills_its_box_has_no_cone(blobs):

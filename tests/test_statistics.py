@@ -122,7 +122,7 @@ def test_no_chart_is_given_where_the_cohort_cannot_bear_it():
     ages = np.r_[rng.uniform(19, 22, 500), rng.uniform(31, 34, 500)]
     assert not {24, 26, 28} & set(fit_chart(ages, volumes(ages, z), np.arange(1000)).weeks)
     for cause, cohort in {
-        "there are 119": (ages, volumes(ages, z), np.arange(1000) % 119),
+        "need 120 women": (ages, volumes(ages, z), np.arange(1000) % 119),
         "span under": (np.full(1000, 20), volumes(20, z), np.arange(1000)),
         "fit badly": (ages, volumes(ages, np.sign(z)), np.arange(1000)),
     }.items():

@@ -15,6 +15,7 @@ from studies import ball, ball_scan, contents, decide, draw, ml, run_balls
 
 import sonofetal
 from sonofetal import UsageError, growth, summarise
+from sonofetal.datasets.scan_list import find_scans
 from sonofetal.summary import files
 from sonofetal.summary.references import REFERENCES
 
@@ -63,7 +64,8 @@ def test_only_ok_accepted_and_corrected_rows_count(summary_of):
         ("accepted", 1, ""),
         ("corrected", 1, "mask"),
     ]
-    assert "Of 14 scans" in summary["methods"] and "left 8 scans of 8 women" in summary["methods"]
+    assert "Of 14 scans, we analysed 8 scans of 8 women" in summary["methods"]
+    assert "taken to be of a different woman" in summary["methods"]
 
 
 def test_a_reference_as_people_type_it_gives_the_same(summary_of):
@@ -103,7 +105,7 @@ def test_too_few_pairs_or_women_get_no_number(summary_of, women):
     rows = [{"hc_mm": 200.0 + n, "sheet": {"HC": 199, "woman": one}} for n, one in enumerate(women)]
     summary = summary_of(rows, reference=HC)
     assert summary["agreement"] == summary["repeatability"] == {}
-    assert f"hc_mm against the reference value: too few pairs ({len(women)};" in summary["notes"][0]
+    assert f"for hc_mm: too few pairs ({len(women)}, of {len(set(women))} women)" in summary["notes"][0]
 
 
 def test_breakdowns_by_age_and_by_her_column(summary_of):
@@ -210,6 +212,8 @@ def test_the_files(tmp_path, browsers, cli, table):
         with Image.open(path) as picture:
             assert picture.info["dpi"] == pytest.approx((300, 300), abs=0.01) and picture.width == 1050
         ElementTree.parse(path.with_suffix(".svg"))
+    Image.new("L", (9, 9)).save(tmp_path / "scan.png")
+    assert [scan.case for scan in find_scans(tmp_path, volumes=False)] == ["scan"]
     assert "(Bland and Altman 1986)" in (paper / "methods.txt").read_text()
     assert "@article{bland1986," in (paper / "references.bib").read_text()
     page = browsers("chromium").new_page()
@@ -255,7 +259,7 @@ def test_predictions_are_compared_with_corrections(tmp_path, summary_of):
     assert (found["n"], found["bias"]) == pytest.approx(
         (5, np.mean([ml(ball(6)) - ml(ball(r)) for r in radii]))
     )
-    assert found["worst"][0]["case"] == "4" and "1 corrected scans, such as 5" in summary["notes"][0]
+    assert found["worst"][0]["case"] == "4" and "1 corrected scan, such as 5" in summary["notes"][1]
     shutil.rmtree(tmp_path / "scans")
     assert summarise(out, tmp_path / "paper") == summary
 

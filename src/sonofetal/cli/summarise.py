@@ -7,6 +7,7 @@ import typer
 from sonofetal.cli.console import progress_bars, say, show_table
 from sonofetal.cli.options import Workers
 from sonofetal.errors import UsageError
+from sonofetal.io.names import SUMMARY_PAGE
 
 _PRINTED = {
     "agreement": ("n", "bias", "low", "high", "icc"),
@@ -38,7 +39,7 @@ def summarise(
 ) -> None:
     """Agreement, repeatability, growth, figures and methods."""
     from sonofetal.commands.summarise import summarise
-    from sonofetal.summary.files import PAGE, shown
+    from sonofetal.summary.files import shown
 
     named: dict[str, str] = {}
     for pair in reference or ():
@@ -65,4 +66,4 @@ def summarise(
         ]
         if rows:
             show_table([(part, *columns), *rows])
-    say(f"Summary: {output / PAGE}")
+    say(f"Summary: {output / SUMMARY_PAGE}")

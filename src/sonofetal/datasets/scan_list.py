@@ -11,7 +11,7 @@ from sonofetal.datasets.scan_ref import ScanRef, place_of
 from sonofetal.errors import UsageError
 from sonofetal.io.dicom_planes import find_series
 from sonofetal.io.loadsave import FilePath
-from sonofetal.io.names import RESULT_FILE, SHEET_SUFFIXES, stem
+from sonofetal.io.names import OWN_FOLDER, RESULT_FILE, SHEET_SUFFIXES, SUMMARY_PAGE, stem
 from sonofetal.io.reading import DEFAULT_READING, ReadOptions
 from sonofetal.io.text_header import DETACHED_HEADERS, files_named_by
 from sonofetal.sheets.cells import parse_age
@@ -89,7 +89,7 @@ def files_under(folder: Path) -> Iterator[Path]:
             folders.clear()
             continue
         seen.add(Path(parent).resolve())
-        results = {name for name in folders if Path(parent, name, RESULT_FILE).exists()}
+        results = {name for name in folders if _is_output(Path(parent, name))}
         folders[:] = sorted(
             name for name in folders if name not in results and not name.startswith((".", "__MACOSX"))
         )
@@ -119,3 +119,9 @@ def gather_scans(paths: list[Path]) -> list[ScanRef]:
     later = {path for members in series.values() for path in members[1:]}
     scans = [ScanRef("", path, series.get(path, ())) for path in paths if path not in later]
     return with_unique_names([replace(scan, case=own_name(scan)) for scan in scans])
+
+
+def _is_output(folder: Path) -> bool:
+    """A case's folder or a summary's, whose pictures are no scans."""
+    is_summary = (folder / SUMMARY_PAGE).exists() and (folder / OWN_FOLDER).exists()
+    return is_summary or (folder / RESULT_FILE).exists()

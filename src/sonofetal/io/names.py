@@ -8,6 +8,7 @@ RESULT_FILE = "result.json"
 RESULTS_TABLE = "results.csv"
 REPORT_FILE = "report.html"
 DECISIONS_FILE = "decisions.csv"
+SUMMARY_PAGE = "summary.html"
 EVALUATION_TABLE = "evaluation.csv"
 EVALUATION_FILE = "evaluation.json"
 RESERVED = (RESULTS_TABLE, REPORT_FILE, DECISIONS_FILE, EVALUATION_TABLE, EVALUATION_FILE)

@@ -41,7 +41,7 @@ def fit_chart(ages_weeks: np.ndarray, sizes: np.ndarray, women: np.ndarray) -> C
     """
     _, owner, visits = np.unique(women, return_inverse=True, return_counts=True)
     if len(visits) < MIN_WOMEN:
-        raise NoChartError(f"they need {MIN_WOMEN} women with a given age, and there are {len(visits)}")
+        raise NoChartError(f"they need {MIN_WOMEN} women with a given age")
     first, last = np.percentile(ages_weeks, [1, 99]).tolist()
     weeks = [
         week

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from io import BytesIO
+from textwrap import fill
 from typing import Literal
 
 from matplotlib import style
@@ -12,6 +13,8 @@ from matplotlib.figure import Figure
 INK, ACCENT = "#33546e", "#c2571a"
 DPI = 300
 _INCHES = (3.5, 2.8)
+_LETTERS = 42
+"""An axis has room for so many in a line."""
 _STYLE = {
     "font.size": 8,
     "axes.titlesize": 8,
@@ -22,6 +25,7 @@ _STYLE = {
     "lines.markersize": 4,
     "legend.frameon": False,
     "text.parse_math": False,
+    "agg.path.chunksize": 10000,
     "svg.hashsalt": "sonofetal",
 }
 _METADATA = {"svg": ("Date", "Creator", "Format", "Type"), "png": ("Software",)}
@@ -36,7 +40,7 @@ def styled() -> Iterator[None]:
 
 def new_axes(across: str, up: str, title: str = "") -> tuple[Figure, Axes]:
     figure = Figure(_INCHES, layout="constrained")
-    return figure, figure.add_subplot(title=title, xlabel=across, ylabel=up)
+    return figure, figure.add_subplot(title=title, xlabel=fill(across, _LETTERS), ylabel=fill(up, _LETTERS))
 
 
 def saved(figure: Figure, form: Literal["svg", "png"]) -> bytes:

@@ -13,7 +13,8 @@ from sonofetal.study.measures import Measure
 from sonofetal.summary import plots
 from sonofetal.summary.cohort import Cohort, Scan, count_women
 from sonofetal.summary.columns import Comparison, Pair
-from sonofetal.summary.section import Plot, Row, Section, about, cells, level, listed, number, too_few
+from sonofetal.summary.section import Plot, Row, Section, about, cells, level, number, too_few
+from sonofetal.summary.words import axis_title, counted, listed, named
 
 Breakdowns = Mapping[str, Mapping[Scan, str]]
 """By what the scans are grouped by, the group of each."""
@@ -55,15 +56,15 @@ def reference_section(references: Mapping[Measure, Comparison], breakdowns: Brea
         section.text.append("Name a column of your sheet to compare with, as in --reference hc_mm=COLUMN.")
     for measure in compared:
         heading = references[measure].heading
-        section.text.append(f"{measure.label} is compared with your column '{heading}'.")
+        section.text.append(f"Your column '{heading}' is the reference for {named(measure)}.")
         section.data[_REFERENCE.key][measure.name]["reference"] = heading
     results = {pair.scan.case: pair.scan.result for measure in compared for pair in pairs[measure]}.values()
     if corrected := sum(result.origin == "corrected" for result in results):
-        section.text.append(f"{corrected} of these scans are compared as you corrected them.")
+        section.text.append(f"Corrected values are used, in {counted(corrected, 'scan')}.")
     if seen := sum(bool(result.seen_in_training) for result in results):
         section.notes.append(f"The model was trained on {seen} of the compared scans, which flatters it.")
     if compared:
-        labels = listed([measure.label for measure in compared])
+        labels = listed([named(measure) for measure in compared])
         section.methods += [f"We compared {labels} with reference measurements.", _METHOD]
     return section
 
@@ -110,13 +111,14 @@ def _compare(
     grouped: list[Row] = []
     worst: list[Row] = []
     compared = []
+    lacking = {}
     section.data[sides.key] = {}
     for measure, own in pairs.items():
+        if cause := too_few([pair.scan for pair in own], "pairs"):
+            lacking[measure] = cause
+            continue
         largest = [_pair_row(measure, sides, pair) for pair in _worst(own)]
         worst += largest
-        if cause := too_few([pair.scan for pair in own], "pairs"):
-            section.notes.append(f"{measure.name} against the {sides.theirs} value: {cause}")
-            continue
         found = _statistics(own)
         groups = _broken_down(own, breakdowns)
         compared.append(measure)
@@ -124,6 +126,7 @@ def _compare(
         grouped += [about(measure) | row for row in groups]
         section.data[sides.key][measure.name] = found | {"groups": groups, "worst": largest}
         section.plots += _plots(measure, sides, own, found)
+    section.note_lacks(f"agreement with the {sides.theirs} values", lacking)
     if compared:
         section.text.append(
             f"Differences are {sides.ours} less {sides.theirs}, with 95% confidence intervals in brackets. "
@@ -166,9 +169,8 @@ def _broken_down(pairs: Sequence[Pair], breakdowns: Breakdowns) -> list[Row]:
         groups = defaultdict(list)
         for pair in pairs:
             groups[group_of[pair.scan]].append(pair)
-        rows += [
-            {"by": title, "group": name} | _statistics(groups[name]) for name in sorted(groups, key=_order)
-        ]
+        for name in sorted(groups, key=_order):
+            rows.append({"by": title, "group": name} | _statistics(groups[name]))
     return rows
 
 
@@ -196,7 +198,7 @@ def _pair_row(measure: Measure, sides: _Sides, pair: Pair) -> Row:
 def _plots(measure: Measure, sides: _Sides, pairs: Sequence[Pair], found: Row) -> list[Plot]:
     ours, theirs = _arrays(pairs)
     middles = (ours + theirs) / 2
-    across = f"Mean {measure.label} of the two ({measure.unit})"
+    across = axis_title(measure, ", mean of the two")
     drawn = []
     for ending, unit, gaps in (
         ("", measure.unit, ours - theirs),
@@ -205,9 +207,9 @@ def _plots(measure: Measure, sides: _Sides, pairs: Sequence[Pair], found: Row) -
         lines = [level(found, f"{name}{ending}") for name in ("low", "bias", "high")]
         up = f"{sides.ours_heading} \N{MINUS SIGN} {sides.theirs} ({unit})"
         caption = (
-            f"Bland-Altman plot of {measure.label}{', in percent of the mean' if ending else ''}: "
+            f"Bland-Altman plot of {named(measure)}{', in percent of the mean' if ending else ''}: "
             f"{found['n']} pairs of {found['women']} women. The lines are the bias and the 95% limits of "
-            "agreement, and the bands their 95% confidence intervals."
+            "agreement, and the bars their 95% confidence intervals."
         )
         draw = partial(plots.bland_altman, middles, gaps, lines, across, up)
         drawn.append(Plot(f"{sides.key}_{measure.name}{ending}", caption, draw))

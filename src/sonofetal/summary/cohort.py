@@ -48,6 +48,7 @@ class Cohort:
     sizes: list[Measure]
     data: str
     """"real", "simulated" or "mixed"."""
+    names_women: bool
 
     @property
     def command(self) -> str:
@@ -66,7 +67,10 @@ def cohort_of(folder: Path, results: Sequence[Result]) -> Cohort:
         scans.append(Scan(result, woman, name, ref.study.get("visit", ""), _as_shown(ref.row, "visit"), age))
     used = [scan for scan in scans if scan.result.is_usable]
     sizes = [measure for measure in table_of(results[0].kind, results).measures if measure.is_size]
-    return Cohort(folder, scans, used, _visits(used, tells_visits(scans)), sizes, data_kind(refs))
+    names_women = any(ref.study.get("woman") for ref in refs)
+    return Cohort(
+        folder, scans, used, _visits(used, tells_visits(scans)), sizes, data_kind(refs), names_women
+    )
 
 
 def tells_visits(scans: Sequence[Scan]) -> bool:

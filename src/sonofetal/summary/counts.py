@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -12,10 +12,19 @@ from sonofetal.study.result import Result
 from sonofetal.summary import plots
 from sonofetal.summary.cohort import Cohort, count_women
 from sonofetal.summary.section import Plot, Section
+from sonofetal.summary.words import counted, listed
 
 _LEFT_OUT = {"refused": "Refused", "rejected": "Rejected", "not_reviewed": "Flagged, not reviewed"}
 _USED = {"ok": "Passed the checks", "accepted": "Accepted", "corrected": "Corrected"}
 _OUTCOMES = _LEFT_OUT | _USED
+_IN_METHODS = {
+    "refused": "refused by the software",
+    "rejected": "rejected on review",
+    "not_reviewed": "flagged by the software and not reviewed",
+    "ok": "that passed the automatic checks",
+    "accepted": "accepted on review",
+    "corrected": "corrected manually",
+}
 
 
 def counts_section(cohort: Cohort, notes: Mapping[str, str]) -> Section:
@@ -37,33 +46,34 @@ def counts_section(cohort: Cohort, notes: Mapping[str, str]) -> Section:
         if own == outcome
     ]
     section = Section("Scans", data={"counts": counts, "reasons": reasons})
-    section.text.append(
-        f"{counts['used']} of {counts['scans']} scans are used. They are of {counts['women']} women, "
-        f"at {counts['visits']} visits."
-    )
+    analysed = f"{counted(counts['used'], 'scan')} of {counted(counts['women'], 'woman')}"
+    section.text.append(f"Of {counted(len(rows), 'scan')}, the analysis has {analysed}.")
     if _tabled_rows(cohort.folder / RESULTS_TABLE) < len(rows):
         section.notes.append(
             f"Some of these scans are not in {RESULTS_TABLE}, so a run may be unfinished and others missing. "
             f"Let `sonofetal {cohort.command}` finish, or repeat it."
         )
     if counts["not_reviewed"]:
-        section.notes.append(
-            f"{counts['not_reviewed']} flagged scans are left out until you accept or correct them, "
-            "in `sonofetal review`."
-        )
+        waiting = counted(counts["not_reviewed"], "flagged scan")
+        section.notes.append(f"Left out until you decide in `sonofetal review`: {waiting}.")
     shown = {"label": "Outcome", "used": "Used", "scans": "Scans", "reason": "Reason"}
     section.add_table("counts", "What became of the scans", reasons, shown)
     section.add_table("scans", "Each scan's outcome", rows)
     left_out, used = ({label: counts[name] for name, label in part.items()} for part in (_LEFT_OUT, _USED))
     draw = partial(plots.flow, left_out, used, counts["women"])
     section.plots.append(Plot("scans", "The scans, from the input to the analysis.", draw))
-    section.methods.append(
-        "Of {scans} scans, the software refused {refused}, {rejected} were rejected on review, and "
-        "{not_reviewed} were flagged and not reviewed. That left {used} scans of {women} women: {ok} passed "
-        "the automatic checks, {accepted} were accepted on review, and {corrected} were corrected "
-        "manually.".format_map(counts)
-    )
+    section.methods.append(f"Of {counted(len(rows), 'scan')}, we analysed {analysed}{_parts(counts, _USED)}.")
+    if counts["used"] < len(rows):
+        section.methods.append(f"We excluded {len(rows) - counts['used']:,}{_parts(counts, _LEFT_OUT)}.")
+    if not cohort.names_women:
+        section.notes.append("No sheet names the women, so each scan counts as another woman's.")
+        section.methods.append("Each scan was taken to be of a different woman.")
     return section
+
+
+def _parts(counts: Mapping[str, int], outcomes: Iterable[str]) -> str:
+    parts = [f"{counts[outcome]:,} {_IN_METHODS[outcome]}" for outcome in outcomes if counts[outcome]]
+    return f" ({listed(parts)})" if parts else ""
 
 
 def _tabled_rows(path: Path) -> int:

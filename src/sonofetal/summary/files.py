@@ -8,19 +8,19 @@ from typing import Any
 from sonofetal import __version__
 from sonofetal.errors import for_command_line
 from sonofetal.io.atomic import encode, json_bytes
+from sonofetal.io.names import SUMMARY_PAGE
 from sonofetal.io.table import table_text
 from sonofetal.io.workbook import workbook_bytes
 from sonofetal.progress import Progress
 from sonofetal.report import figures
 from sonofetal.report.page import render
-from sonofetal.summary.plots import signed
 from sonofetal.summary.references import Reference, bibliography
 from sonofetal.summary.section import Plot, Row, Section, Table
+from sonofetal.summary.words import signed
 
-PAGE = "summary.html"
 FIGURES = "figures"
 TABLES = "tables"
-FIXED_FILES = (PAGE, "summary.xlsx", "methods.txt", "references.bib", "summary.json")
+FIXED_FILES = (SUMMARY_PAGE, "summary.xlsx", "methods.txt", "references.bib", "summary.json")
 
 
 def summary_files(

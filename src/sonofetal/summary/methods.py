@@ -7,7 +7,8 @@ from typing import Any
 from sonofetal import __version__
 from sonofetal.study.result import Result
 from sonofetal.summary.cohort import Cohort
-from sonofetal.summary.section import Section, listed
+from sonofetal.summary.section import Section
+from sonofetal.summary.words import counted, listed
 
 _SKULL = "HC, BPD and OFD were measured outer to outer, from an ellipse fitted to the skull"
 _IN_3D = f"{_SKULL} on the trans-thalamic plane."
@@ -52,7 +53,7 @@ def methods_text(cohort: Cohort, sections: Sequence[Section]) -> str:
         sentences.append(f"The models, by the start of their SHA-256, were: {_varying(models)}.")
     options = Counter(option for result in results for option in _options(result))
     if options:
-        used = listed([f"{option} ({count} scans)" for option, count in options.items()])
+        used = listed([f"{option} ({counted(count, 'scan')})" for option, count in options.items()])
         sentences.append(f"The options were {used}.")
     sentences += [sentence for section in sections for sentence in section.methods]
     rows = [row for section in sections for table in section.tables if table.shown for row in table.rows]
@@ -76,7 +77,7 @@ def _varying(values: Sequence[str]) -> str:
     counts = Counter(values)
     if len(counts) == 1:
         return values[0]
-    return "; and ".join(f"{value} ({count} scans)" for value, count in counts.most_common())
+    return "; and ".join(f"{value} ({counted(count, 'scan')})" for value, count in counts.most_common())
 
 
 def _models(settings: Mapping[str, Any]) -> str:

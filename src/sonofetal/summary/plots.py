@@ -12,17 +12,13 @@ from sonofetal.growth import DRAWN_CENTILES, Chart
 from sonofetal.metrics.centiles import CohortChart
 from sonofetal.report.figures import ACCENT, INK, new_axes
 from sonofetal.study.measures import Measure
+from sonofetal.summary.words import axis_title, signed
 
 Level = Sequence[float | None]
 """A value, and the two ends of its confidence interval."""
 _AGE = "Gestational age (weeks)"
 _MOST_VECTOR_POINTS = 2000
 """More would make an SVG file slow to open, so they go into it as a picture."""
-
-
-def signed(value: float, decimals: int) -> str:
-    """With a minus sign, and none for a value that rounds to zero."""
-    return f"{value:z.{decimals}f}".replace("-", "\N{MINUS SIGN}")
 
 
 def flow(left_out: Mapping[str, int], used: Mapping[str, int], women: int) -> Figure:
@@ -52,20 +48,17 @@ def bland_altman(
     figure, axes = new_axes(across, up)
     axes.axhline(0, color="0.6", linewidth=0.5)
     _points(axes, middles, gaps)
-    for level, style in zip(levels, ("--", "-", "--"), strict=True):
-        _level(axes, level, style)
+    _levels(axes, levels, ("--", "-", "--"))
     names = ("\N{MINUS SIGN}1.96 SD", "Bias", "+1.96 SD")
     _name_levels(axes, {name: level[0] or 0 for name, level in zip(names, levels, strict=True)})
     return figure
 
 
 def repeats(values: Sequence[Sequence[float]], within_sd: Level, measure: Measure) -> Figure:
-    figure, axes = new_axes(
-        f"{measure.label}, mean of a visit ({measure.unit})", f"SD of a visit ({measure.unit})"
-    )
+    figure, axes = new_axes(axis_title(measure, ", mean of a visit"), f"SD of a visit ({measure.unit})")
     means = np.array([np.mean(visit) for visit in values])
     _points(axes, means, np.array([np.std(visit, ddof=1) for visit in values]))
-    _level(axes, within_sd, "-")
+    _levels(axes, [within_sd], ["-"])
     axes.set_ylim(bottom=-axes.get_ylim()[1] / 50)
     _name_levels(axes, {"Pooled": within_sd[0] or 0})
     return figure
@@ -86,7 +79,7 @@ def growth(
     ages: np.ndarray, sizes: np.ndarray, women: np.ndarray, measure: Measure, fitted: CohortChart | None
 ) -> Figure:
     """The visits come by woman, and then by age."""
-    figure, axes = _by_age(f"{measure.label} ({measure.unit})")
+    figure, axes = _by_age(axis_title(measure))
     breaks = np.flatnonzero(np.diff(women)) + 1
     joined = (np.insert(values.astype(float), breaks, np.nan) for values in (ages, sizes))
     is_many = len(ages) > _MOST_VECTOR_POINTS
@@ -102,12 +95,12 @@ def growth(
         axes.plot(weeks, _curve(chart, weeks, z), "--" if z else "-", color=ACCENT)
     if len(weeks):
         median, outer = axes.lines[-2:]
-        axes.legend([median, outer], ["50th centile", "3rd and 97th"], loc="upper left")
+        figure.legend([median, outer], ["50th centile", "3rd and 97th"], loc="outside upper center", ncols=2)
     return figure
 
 
 def velocity(ages: np.ndarray, speeds: np.ndarray, measure: Measure) -> Figure:
-    figure, axes = _by_age(f"{measure.label} velocity ({measure.unit}/week)")
+    figure, axes = _by_age(axis_title(measure, " velocity", "/week"))
     _points(axes, ages, speeds)
     if measure.chart and len(weeks := _weeks_around(ages, measure.chart)):
         axes.plot(weeks, np.gradient(_curve(measure.chart, weeks, 0), weeks, edge_order=2), color=ACCENT)
@@ -151,11 +144,19 @@ def _points(axes: Axes, across: np.ndarray, up: np.ndarray) -> None:
     )
 
 
-def _level(axes: Axes, level: Level, style: str) -> None:
-    value, low, high = level
-    axes.axhline(value or 0, color=ACCENT, linestyle=style)
-    if low is not None and high is not None:
-        axes.axhspan(low, high, color=ACCENT, alpha=0.12, linewidth=0)
+def _levels(axes: Axes, levels: Sequence[Level], styles: Sequence[str]) -> None:
+    """Lines, with their intervals as bars at the right. A very long bar is cut off, as with few women."""
+    for (value, _, _), style in zip(levels, styles, strict=True):
+        axes.axhline(value or 0, color=ACCENT, linestyle=style)
+    left, right = axes.get_xlim()
+    bottom, top = axes.get_ylim()
+    step = (right - left) / 30
+    for number, (_, low, high) in enumerate(levels):
+        if low is not None and high is not None:
+            axes.plot([right + number * step] * 2, [low, high], "-_", color=ACCENT, linewidth=0.7)
+    axes.set_xlim(left, right + len(levels) * step)
+    room = (top - bottom) / 4
+    axes.set_ylim(*np.clip(axes.get_ylim(), bottom - room, top + room))
 
 
 def _name_levels(axes: Axes, levels: Mapping[str, float]) -> None:

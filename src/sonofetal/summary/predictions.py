@@ -19,6 +19,7 @@ from sonofetal.study.result import PREDICTED_MASK, PREDICTED_STRUCTURES, Result
 from sonofetal.study.sources import Sources
 from sonofetal.summary.cohort import Cohort, Scan
 from sonofetal.summary.columns import Pair
+from sonofetal.summary.words import counted
 
 _WITH_A_MODEL = ("brain", "head", "placenta", "fuse")
 Sizes = dict[str, Any]
@@ -44,11 +45,11 @@ def corrected_pairs(
                 pairs[measure].append(Pair(scan, ours, theirs))
     notes = []
     if seen := len(corrected) - len(fair):
-        notes.append(f"{seen} corrected scans test nothing, as the model was trained on those women.")
+        notes.append(f"Left out, as the model was trained on the woman: {counted(seen, 'corrected scan')}.")
     if lost := [scan.case for scan in fair if scan not in predicted]:
         notes.append(
-            f"{len(lost)} corrected scans, such as {lost[0]}, are not compared with their predictions, as "
-            f"those or the scans are missing. Run `sonofetal {cohort.command}` on them again."
+            f"Left out, as the scan or its prediction is missing: {counted(len(lost), 'corrected scan')}, "
+            f"such as {lost[0]}. Run `sonofetal {cohort.command}` on the scans again."
         )
     return pairs, notes
 

@@ -10,7 +10,8 @@ from sonofetal.study.measures import Measure
 from sonofetal.summary import plots
 from sonofetal.summary.cohort import Cohort, Scan, count_women, tells_visits
 from sonofetal.summary.columns import Comparison
-from sonofetal.summary.section import Plot, Row, Section, about, cells, level, listed, number, too_few
+from sonofetal.summary.section import Plot, Row, Section, about, cells, level, number, too_few
+from sonofetal.summary.words import named
 
 _Repeats = dict[Scan, list[float]]
 """By the first scan of a visit, its two or more values."""
@@ -47,14 +48,14 @@ def repeats_section(cohort: Cohort, references: Mapping[Measure, Comparison]) ->
             return section
         section.notes.append("There is no visit or age, so all the scans of a woman count as one visit.")
     rows = []
-    lacking: dict[str, list[str]] = {}
+    lacking = {}
     for measure in cohort.sizes:
         ours = {scan: value for scan in cohort.used if (value := scan.result.value(measure.name))}
         repeats = _repeats_in(visits, ours)
         if not repeats:
             continue
         if cause := too_few(list(repeats), "visits with repeats"):
-            lacking.setdefault(cause, []).append(measure.name)
+            lacking[measure] = cause
             continue
         found = _statistics(repeats)
         section.data["repeatability"][measure.name] = found
@@ -65,7 +66,7 @@ def repeats_section(cohort: Cohort, references: Mapping[Measure, Comparison]) ->
         if not too_few(list(theirs), "visits") and any(np.ptp(values) for values in theirs.values()):
             found["reference"] = _statistics(theirs)
             rows.append(about(measure) | {"of": "reference"} | found["reference"])
-    section.notes += [f"Repeatability of {listed(names)}: {cause}" for cause, names in lacking.items()]
+    section.note_lacks("repeatability", lacking)
     section.add_table("repeatability", "Scans of one woman and visit", rows, _SHOWN)
     if rows:
         section.text.append(
@@ -108,8 +109,8 @@ def _statistics(repeats: _Repeats) -> Row:
 
 def _plot(measure: Measure, repeats: _Repeats, found: Row) -> Plot:
     caption = (
-        f"Repeatability of {measure.label}: the SD against the mean, at each of {len(repeats)} visits. "
-        "The line is the within-subject SD, and the band its 95% confidence interval."
+        f"Repeatability of {named(measure)}: the SD against the mean, at each of {len(repeats)} visits. "
+        "The line is the within-subject SD, and the bar its 95% confidence interval."
     )
     draw = partial(plots.repeats, list(repeats.values()), level(found, "within_sd"), measure)
     return Plot(f"repeatability_{measure.name}", caption, draw)

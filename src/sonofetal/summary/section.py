@@ -10,6 +10,7 @@ from matplotlib.figure import Figure
 from sonofetal.metrics.estimates import Estimate
 from sonofetal.study.measures import Measure
 from sonofetal.summary.cohort import Scan, count_women
+from sonofetal.summary.words import counted, listed
 
 Row = dict[str, Any]
 MIN_COUNT = 5
@@ -50,6 +51,12 @@ class Section:
     methods: list[str] = field(default_factory=list)
     """Its sentences for the methods paragraph, with each citation as `[@key]`."""
 
+    def note_lacks(self, what: str, causes: Mapping[Measure, str]) -> None:
+        """One note for all the measures that lack it for one cause."""
+        for cause in dict.fromkeys(causes.values()):
+            names = listed([measure.name for measure, own in causes.items() if own == cause])
+            self.notes.append(f"No {what} for {names}: {cause}.")
+
     def add_table(
         self, name: str, title: str, rows: list[Row], shown: Mapping[str, str] | None = None
     ) -> None:
@@ -86,8 +93,5 @@ def too_few(scans: Sequence[Scan], things: str) -> str:
     women = count_women(scans)
     if len(scans) >= MIN_COUNT and women >= MIN_WOMEN:
         return ""
-    return f"too few {things} ({len(scans)}; women: {women}). It takes {MIN_COUNT}, of {MIN_WOMEN} women."
-
-
-def listed(words: Sequence[str]) -> str:
-    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
+    needed = f"It takes {MIN_COUNT}, of {MIN_WOMEN} women"
+    return f"too few {things} ({len(scans)}, of {counted(women, 'woman')}). {needed}"

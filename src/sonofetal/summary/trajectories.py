@@ -12,8 +12,9 @@ from sonofetal.metrics.centiles import CohortChart, NoChartError, fit_chart
 from sonofetal.study.measures import Measure
 from sonofetal.summary import plots
 from sonofetal.summary.cohort import Cohort, count_women
-from sonofetal.summary.section import Plot, Row, Section, about, cells, listed, number, too_few
+from sonofetal.summary.section import Plot, Row, Section, about, cells, number, too_few
 from sonofetal.summary.visits import Visit, visits_of
+from sonofetal.summary.words import counted, listed, named
 
 _MIN_GAP_WEEKS = 1
 """Over less time, a velocity is mostly measuring error."""
@@ -57,7 +58,7 @@ def _arrays(measure: Measure, visits: Sequence[Visit]) -> tuple[np.ndarray, np.n
 
 def _trajectories(measure: Measure, visits: Sequence[Visit], fitted: CohortChart | None) -> Plot:
     women = count_women([visit.best for visit in visits])
-    caption = f"{measure.label} at {len(visits)} visits of {women} women."
+    caption = f"Growth of {named(measure)}: {counted(len(visits), 'visit')} of {counted(women, 'woman')}."
     if women < len(visits):
         caption += " Lines join the visits of a woman."
     if measure.chart or fitted:
@@ -71,14 +72,14 @@ def _trajectories(measure: Measure, visits: Sequence[Visit], fitted: CohortChart
 def _add_centiles(section: Section, series: dict[Measure, list[Visit]]) -> dict[Measure, CohortChart]:
     """For the sizes that have no chart."""
     fitted = {}
-    lacking: dict[str, list[str]] = {}
+    lacking = {}
     for measure, visits in series.items():
         if measure.chart is None:
             try:
                 fitted[measure] = fit_chart(*_arrays(measure, visits))
             except NoChartError as cause:
-                lacking.setdefault(str(cause), []).append(measure.name)
-    section.text += [f"No centiles are fitted for {listed(names)}: {why}." for why, names in lacking.items()]
+                lacking[measure] = str(cause)
+    section.note_lacks("centiles of this cohort", lacking)
     fits = []
     centiles = []
     for measure, found in fitted.items():
@@ -98,7 +99,7 @@ def _add_centiles(section: Section, series: dict[Measure, list[Visit]]) -> dict[
     section.add_table("centiles", "The cohort's centiles at each week", centiles)
     if fitted:
         section.methods.append(
-            f"Centiles of {listed([measure.label for measure in fitted])} were fitted to this cohort on the "
+            f"Centiles of {listed([named(measure) for measure in fitted])} were fitted to this cohort on the "
             "logarithms of size and age, with a polynomial for the mean and a line for the SD "
             "[@royston1998], and with equal weight for each woman."
         )
@@ -131,7 +132,7 @@ def _add_velocities(section: Section, series: dict[Measure, list[Visit]]) -> Non
         section.data["velocity"][measure.name] = found
         means.append(about(measure) | found)
         ages = np.array([(row["from_weeks"] + row["to_weeks"]) / 2 for row in rows])
-        caption = f"Growth velocity of {measure.label}, in the middle of each of {len(rows)} intervals."
+        caption = f"Growth velocity of {named(measure)}, in the middle of each of {len(rows)} intervals."
         if measure.chart:
             caption += " The curve is the slope of the INTERGROWTH-21st median."
         section.plots.append(

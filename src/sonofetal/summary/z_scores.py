@@ -9,7 +9,8 @@ from sonofetal.metrics import estimates
 from sonofetal.summary import plots
 from sonofetal.summary.cohort import Cohort, count_women
 from sonofetal.summary.references import cite_charts
-from sonofetal.summary.section import Plot, Row, Section, about, cells, listed, number, too_few
+from sonofetal.summary.section import Plot, Row, Section, about, cells, number, too_few
+from sonofetal.summary.words import named
 
 _SHOWN = {
     "label": "Measure",
@@ -28,7 +29,7 @@ def z_section(cohort: Cohort) -> Section:
     charted = [measure for measure in cohort.sizes if measure.chart]
     rows = []
     scored = []
-    lacking: dict[str, list[str]] = {}
+    lacking = {}
     for measure in charted:
         column = f"{measure.stem}_z"
         scans = [scan for scan in cohort.used if scan.result.value(column) is not None]
@@ -36,15 +37,15 @@ def z_section(cohort: Cohort) -> Section:
             continue
         scored.append(measure)
         if cause := too_few(scans, "scans"):
-            lacking.setdefault(cause, []).append(measure.name)
+            lacking[measure] = cause
             continue
         z = np.array([scan.result.value(column) for scan in scans])
         found = {"n": len(scans), "women": count_women(scans)} | _statistics(z, [one.woman for one in scans])
         section.data["z_scores"][measure.name] = found
         rows.append(about(measure) | {"label": measure.label} | found)
-        caption = f"Z-scores of {measure.label} in {len(scans)} scans. The curve is what the chart expects."
+        caption = f"Z-scores of {named(measure)} in {len(scans)} scans. The curve is what the chart expects."
         section.plots.append(Plot(f"z_{measure.name}", caption, partial(plots.z_scores, z, measure)))
-    section.notes += [f"Z-scores of {listed(names)}: {cause}" for cause, names in lacking.items()]
+    section.note_lacks("check of the z-scores", lacking)
     section.add_table("z_scores", "Against INTERGROWTH-21st", rows, _SHOWN)
     if rows:
         section.text.append(
