@@ -112,7 +112,7 @@ def test_breakdowns_by_age_and_by_her_column(summary_of):
     rows = [
         {"hc_mm": 200.0 + n, "age": age, "sheet": {"HC": 200 + n - gap, "Scanner": scanner}}
         for n in range(5)
-        for age, gap, scanner in ((9.9, 1, "E10"), (20, 3, "e 10"), (23.9, 5, "EPIQ"))
+        for age, gap, scanner in ((9.9, 1, "E10"), (20, 3, "e 10."), (23.9, 5, "EPIQ"))
     ]
     rows.append({"hc_mm": 200.0, "sheet": {"HC": 190, "Scanner": "NA"}})
     groups = summary_of(rows, reference=HC, by=["scanner"])["agreement"]["hc_mm"]["groups"]

@@ -94,7 +94,7 @@ def _heading_named(cohort: Cohort, name: str, own: Sequence[str] = ()) -> str:
 
 
 def groups_in(cohort: Cohort, name: str) -> tuple[str, dict[Scan, str]]:
-    """The column's heading, and each used scan's group. Letter case and spaces do not count."""
+    """The column's heading, and each used scan's group. Letter case, spaces and a full stop do not count."""
     heading = _heading_named(cohort, name, _OWN_GROUPS)
     is_hers = any(heading in scan.result.manifest for scan in cohort.scans)
     spellings: dict[str, str] = {}
@@ -102,7 +102,7 @@ def groups_in(cohort: Cohort, name: str) -> tuple[str, dict[Scan, str]]:
     for scan in cohort.used:
         text = (scan.result.manifest if is_hers else dict(scan.result)).get(heading) or ""
         text = "(empty)" if is_missing(text) else text
-        groups[scan] = spellings.setdefault("".join(_plain(text).split()), text)
+        groups[scan] = spellings.setdefault("".join(_plain(text).split()).rstrip("."), text)
     if len(spellings) > _MOST_GROUPS:
         raise UsageError(
             f"{cohort.folder}: column '{heading}' has {len(spellings)} different values, and `by=` takes "
