@@ -4,6 +4,7 @@ import csv
 import io
 import json
 
+import jsonschema
 import numpy as np
 from PIL import Image
 
@@ -90,3 +91,14 @@ def outline_pixels(result):
     """How many are yellow in its picture for a notebook."""
     red, _, blue = np.asarray(Image.open(io.BytesIO(result._repr_png_())).convert("RGB"), int).T
     return np.count_nonzero(red - blue > 100)
+
+
+def check_schema(folder):
+    """Every field of every result must be described."""
+    schema = sonofetal.result_schema() | {"additionalProperties": False}
+    paths = list(folder.glob("*/result.json"))
+    assert paths
+    for path in paths:
+        fields = json.loads(path.read_text())
+        fields.pop("radius", None)  # Of `run_balls`.
+        jsonschema.validate(fields, schema)

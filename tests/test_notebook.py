@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from phantoms import PIXEL_MM, head_image
 from PIL import Image
-from studies import decide, outline_pixels
+from studies import check_schema, decide, edit_json, outline_pixels
 
 import sonofetal
 from sonofetal import Grid, UsageError, Volume, open_study, save_plane
@@ -96,15 +96,12 @@ def test_a_stored_results_plane_is_the_corrected_one(brains, flat_heads, tmp_pat
         save_plane(flat_heads[0], "transthalamic", tmp_path / "none.png")
 
 
-def test_the_published_schema_describes_every_result(results, placenta_results, flat_heads, balls, tmp_path):
+def test_the_published_schema_describes_every_result(results, flat_heads, balls, tmp_path):
     schema = sonofetal.result_schema()
     assert json.loads((Path(__file__).parents[1] / "docs/result.schema.json").read_text()) == schema
-    jsonschema.Draft202012Validator.check_schema(schema)
-    strict = jsonschema.Draft202012Validator(schema | {"additionalProperties": False})
     sonofetal.convert(balls[0] / "a.nii.gz", tmp_path / "converted")
-    for folder in (results, placenta_results, flat_heads[0].folder.parent, balls[1], tmp_path / "converted"):
-        for result in open_study(folder):
-            fields = json.loads((result.folder / "result.json").read_text())
-            fields.pop("radius", None)  # Of the tests' own model.
-            strict.validate(fields)
-    assert not strict.is_valid(fields | {"hc_mm": "200"})
+    for folder in (results, flat_heads[0].folder.parent, balls[1], tmp_path / "converted"):
+        check_schema(folder)
+    edit_json(balls[1] / "a/result.json", volume_ml="2")
+    with pytest.raises(jsonschema.ValidationError):
+        check_schema(balls[1])

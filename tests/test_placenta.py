@@ -3,7 +3,6 @@ import re
 import shutil
 from types import SimpleNamespace
 
-import nibabel as nib
 import numpy as np
 import pytest
 from sklearn.ensemble import RandomForestClassifier
@@ -53,23 +52,6 @@ def blobs(tmp_path_factory):
         lines.append(f"imagesTr/Private{number}.nii.gz;labelsTr/Private{number}.nii.gz;W{woman}")
     (folder / "dataset.csv").write_text("\n".join(lines))
     return folder
-
-
-def test_the_starter_finds_simulated_placentas_and_asks_for_review(placentas, tmp_path, cli, table):
-    assert cli("placenta", placentas, "-o", tmp_path, "--model", "starter")[0] == 0
-    rows = table(tmp_path / "results.csv")
-    assert all(row["status"] == "review" and "starter" in row["reason"] for row in rows)
-    assert all(
-        float(row["placenta_low_ml"]) <= float(row["placenta_ml"]) <= float(row["placenta_high_ml"])
-        for row in rows
-    )
-    assert [row["site"] for row in rows] == [scan.truth().site for scan in find_dataset(placentas)]
-    assert sonofetal.evaluate(tmp_path, placentas).groups["all"]["dice"] > 0.85
-    mask, probability = (
-        nib.load(tmp_path / rows[0]["case"] / f"{name}.nii.gz").get_fdata()
-        for name in ("mask", "probability")
-    )
-    assert np.array_equal(mask, probability > 0.5)
 
 
 @pytest.mark.parametrize("symmetry", [9, 22, 47])

@@ -2,9 +2,10 @@
 
 import shutil
 
+import nibabel as nib
 import numpy as np
 import pytest
-from studies import contents, decide, draw, rows
+from studies import check_schema, contents, decide, draw, rows
 
 import sonofetal
 from sonofetal import UsageError, Volume, load, save
@@ -18,6 +19,25 @@ CASE = "sim902-00000"
 @pytest.fixture
 def out(placenta_results, tmp_path_factory):
     return shutil.copytree(placenta_results, tmp_path_factory.mktemp("sacs"), dirs_exist_ok=True)
+
+
+def test_the_starter_finds_simulated_placentas_and_asks_for_review(placentas, out, table):
+    listed = table(out / "results.csv")
+    assert all(row["status"] == "review" and "starter" in row["reason"] for row in listed)
+    assert all(
+        float(row["placenta_low_ml"]) <= float(row["placenta_ml"]) <= float(row["placenta_high_ml"])
+        for row in listed
+    )
+    assert [row["site"] for row in listed] == [scan.truth().site for scan in find_dataset(placentas)]
+    assert sonofetal.evaluate(out, placentas).groups["all"]["dice"] > 0.85
+    mask, probability = (
+        nib.load(out / listed[0]["case"] / f"{name}.nii.gz").get_fdata() for name in ("mask", "probability")
+    )
+    assert np.array_equal(mask, probability > 0.5)
+
+
+def test_the_published_schema_describes_a_placenta(out):
+    check_schema(out)
 
 
 def test_the_starter_gives_placenta_fluid_and_fetus(placentas, out):
