@@ -92,6 +92,8 @@ def test_a_stored_results_plane_is_the_corrected_one(brains, flat_heads, tmp_pat
     assert moved @ nibabel.load(tmp_path / "plane.nii").affine[:, [0, 1, 3]] == pytest.approx(
         [0] * 3, abs=1e-3
     )
+    with pytest.raises(UsageError, match=r"End the name with \.png"):
+        save_plane(open_study(brains)[0], "transthalamic", tmp_path / "plane.jpg")
     with pytest.raises(UsageError, match="no standard planes"):
         save_plane(flat_heads[0], "transthalamic", tmp_path / "none.png")
 

@@ -12,13 +12,14 @@ from sonofetal.brain.result import BrainAlignment
 from sonofetal.errors import UsageError
 from sonofetal.geometry import Volume
 from sonofetal.io.atomic import replacing
-from sonofetal.io.loadsave import FilePath, save
+from sonofetal.io.loadsave import WRITERS, FilePath, save
 from sonofetal.keywords import checks_keywords
 from sonofetal.report.drawing import toned
 from sonofetal.study.planes import stored_planes
 from sonofetal.study.result import Result
 from sonofetal.study.sources import Sources
 
+_ENDINGS = (".png", *WRITERS)
 _MOST_PIXELS = 4096
 _MM_PER_INCH = 25.4
 
@@ -47,6 +48,8 @@ def save_plane(brain: BrainAlignment | Result, name: str, path: FilePath) -> flo
     >>> save_plane(open_study("out")[0], "transthalamic", "plane.png")  # doctest: +SKIP
     """
     key = plane_named(name)
+    if not str(path).lower().endswith(_ENDINGS):
+        raise UsageError(f"{path}: cannot tell the format. End the name with {', '.join(_ENDINGS)}.")
     if isinstance(brain, BrainAlignment):
         scan = brain.scan
         plane_to_scan = brain.planes[key]

@@ -29,7 +29,7 @@ from sonofetal.io.recognise import reader_for
 from sonofetal.keywords import checks_keywords
 
 FilePath = str | PathLike[str]
-_WRITERS: dict[str, Callable[[Volume, Path], None]] = {
+WRITERS: dict[str, Callable[[Volume, Path], None]] = {
     ".nii": nifti.write,
     ".nii.gz": nifti.write,
     ".nrrd": nrrd_file.write,
@@ -81,9 +81,9 @@ def load(
 def save(volume: Volume, path: FilePath) -> None:
     """Write `.nii`, `.nii.gz`, `.nrrd` or `.mha` atomically, with geometry and no other header text."""
     path = Path(path)
-    writer = next((writer for end, writer in _WRITERS.items() if path.name.lower().endswith(end)), None)
+    writer = next((writer for end, writer in WRITERS.items() if path.name.lower().endswith(end)), None)
     if writer is None:
-        raise UsageError(f"{path}: cannot tell the format. End the name with {', '.join(_WRITERS)}.")
+        raise UsageError(f"{path}: cannot tell the format. End the name with {', '.join(WRITERS)}.")
     dtype = volume.array.dtype
     portable = (
         np.uint8 if dtype == np.bool_ else np.float32 if dtype == np.float16 else dtype.newbyteorder("=")
