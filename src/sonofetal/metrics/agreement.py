@@ -15,8 +15,8 @@ def limits_of_agreement(found: ArrayLike, truth: ArrayLike) -> dict[str, float]:
     Needs two pairs.
     """
     gaps = np.subtract(found, truth)
-    bias, reach = float(gaps.mean()), LIMIT_SDS * float(gaps.std(ddof=1))
-    return {"bias": bias, "lower": bias - reach, "upper": bias + reach}
+    limits = bland_altman(gaps, np.arange(len(gaps)))
+    return {"bias": limits["bias"].value, "lower": limits["low"].value, "upper": limits["high"].value}
 
 
 def bland_altman(gaps: np.ndarray, women: ArrayLike) -> dict[str, Estimate]:

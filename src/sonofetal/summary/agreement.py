@@ -19,6 +19,7 @@ from sonofetal.summary.words import axis_title, counted, listed, named
 Breakdowns = Mapping[str, Mapping[Scan, str]]
 """By what the scans are grouped by, the group of each."""
 _WORST = 10
+_AGE_BY_HC = "age by HC, weeks"
 _NO_AGE = "(not known)"
 _STATISTICS = {
     "n": "Pairs",
@@ -65,7 +66,7 @@ def reference_section(references: Mapping[Measure, Comparison], breakdowns: Brea
         section.notes.append(f"The model was trained on {seen} of the compared scans, which flatters it.")
     if compared:
         labels = listed([named(measure) for measure in compared])
-        section.methods += [f"We compared {labels} with reference measurements.", _METHOD]
+        section.methods += [f"We compared {labels} with reference measurements.", *_methods(breakdowns)]
     return section
 
 
@@ -78,7 +79,10 @@ def corrections_section(
             "Each pair is a value that a correction changed. You corrected the scans that looked wrong, so "
             "the model's usual error is smaller."
         )
-        section.methods += ["Values that a correction changed were compared with the prediction.", _METHOD]
+        section.methods += [
+            "Values that a correction changed were compared with the prediction.",
+            *_methods(breakdowns),
+        ]
     elif not pairs and not notes:
         section.text.append("No correction has changed a predicted size.")
     return section
@@ -89,7 +93,7 @@ def age_groups(cohort: Cohort) -> Breakdowns:
     title = "age, weeks"
     ages = {scan: scan.age_weeks for scan in cohort.used}
     if not any(ages.values()):
-        title = "age by HC, weeks"
+        title = _AGE_BY_HC
         ages = {scan: scan.result.value("hc_age_weeks") for scan in cohort.used}
     known = [age for age in ages.values() if age]
     if not known:
@@ -101,6 +105,12 @@ def age_groups(cohort: Cohort) -> Breakdowns:
         return f"{start}+0 to {start + width - 1}+6"
 
     return {title: {scan: band(age) if age else _NO_AGE for scan, age in ages.items()}}
+
+
+def _methods(breakdowns: Breakdowns) -> list[str]:
+    if _AGE_BY_HC in breakdowns:
+        return [_METHOD, "For a breakdown by age, age was estimated from the HC [@papageorghiou2016]."]
+    return [_METHOD]
 
 
 def _compare(
@@ -159,7 +169,7 @@ def _statistics(pairs: Sequence[Pair]) -> Row:
     row["mean"] = number((ours + theirs).mean() / 2)
     row |= cells(bland_altman(gaps, women) | {"icc": agreement_icc(ours, theirs, women)})
     row["mean_absolute"] = number(abs(gaps).mean())
-    relative = bland_altman(200 * gaps / (ours + theirs), women)
+    relative = bland_altman(np.array([pair.gap_pct for pair in pairs]), women)
     return row | cells({f"{name}_pct": estimate for name, estimate in relative.items()})
 
 
@@ -180,18 +190,17 @@ def _order(group: str) -> tuple[bool, int, str]:
 
 
 def _worst(pairs: Sequence[Pair]) -> list[Pair]:
-    return heapq.nlargest(_WORST, pairs, key=lambda pair: abs(pair.ours - pair.theirs))
+    return heapq.nlargest(_WORST, pairs, key=lambda pair: abs(pair.gap))
 
 
 def _pair_row(measure: Measure, sides: _Sides, pair: Pair) -> Row:
-    gap = pair.ours - pair.theirs
     return about(measure) | {
         "case": pair.scan.case,
         "woman": pair.scan.woman_name,
         sides.ours: pair.ours,
         sides.theirs: pair.theirs,
-        "difference": number(gap),
-        "difference_pct": number(200 * gap / (pair.ours + pair.theirs)),
+        "difference": number(pair.gap),
+        "difference_pct": number(pair.gap_pct),
     }
 
 
@@ -202,7 +211,7 @@ def _plots(measure: Measure, sides: _Sides, pairs: Sequence[Pair], found: Row) -
     drawn = []
     for ending, unit, gaps in (
         ("", measure.unit, ours - theirs),
-        ("_pct", "%", 100 * (ours - theirs) / middles),
+        ("_pct", "%", np.array([pair.gap_pct for pair in pairs])),
     ):
         lines = [level(found, f"{name}{ending}") for name in ("low", "bias", "high")]
         up = f"{sides.ours_heading} \N{MINUS SIGN} {sides.theirs} ({unit})"

@@ -57,13 +57,16 @@ class Cohort:
 
 def cohort_of(folder: Path, results: Sequence[Result]) -> Cohort:
     sources = Sources(folder)
-    refs = [ScanRef(one.case, sources.absolute(one), row=sources.row_of(one)) for one in results]
+    refs = [
+        ScanRef(one.case, sources.absolute(one), row=sources.row_of(one), defaults=one.provenance.defaults)
+        for one in results
+    ]
     numbers: dict[str, int] = {}
     scans = []
     for result, ref in zip(results, refs, strict=True):
         woman = numbers.setdefault(ref.woman, len(numbers))
         name = _as_shown(ref.row, "woman") or result.manifest.get(WOMAN_CODE) or f"(woman {woman + 1})"
-        age = (result.provenance.defaults | result.provenance.listed).get("age_weeks")
+        age = ref.given.get("age_weeks")
         scans.append(Scan(result, woman, name, ref.study.get("visit", ""), _as_shown(ref.row, "visit"), age))
     used = [scan for scan in scans if scan.result.is_usable]
     sizes = [measure for measure in table_of(results[0].kind, results).measures if measure.is_size]

@@ -43,6 +43,15 @@ class Pair:
     ours: float
     theirs: float
 
+    @property
+    def gap(self) -> float:
+        return self.ours - self.theirs
+
+    @property
+    def gap_pct(self) -> float:
+        """Of the mean of the two."""
+        return 200 * self.gap / (self.ours + self.theirs)
+
 
 @dataclass(frozen=True)
 class Comparison:

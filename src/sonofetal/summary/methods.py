@@ -49,7 +49,7 @@ def methods_text(cohort: Cohort, sections: Sequence[Section]) -> str:
     sentences = [f"Scans were measured with sonofetal, version {versions}."]
     for result in predicted or results:
         sentences.append(_HOW["slices" if _settings(result).get("method") == "slices" else result.command])
-    if models := [_models(_settings(result)) for result in predicted if _models(_settings(result))]:
+    if models := [text for result in predicted if (text := _models(_settings(result)))]:
         sentences.append(f"The models, by the start of their SHA-256, were: {_varying(models)}.")
     options = Counter(option for result in results for option in _options(result))
     if options:
@@ -57,8 +57,6 @@ def methods_text(cohort: Cohort, sections: Sequence[Section]) -> str:
         sentences.append(f"The options were {used}.")
     sentences += [sentence for section in sections for sentence in section.methods]
     rows = [row for section in sections for table in section.tables if table.shown for row in table.rows]
-    if any(row.get("by", "").startswith("age by HC") for row in rows):
-        sentences.append("For a breakdown by age, age was estimated from the HC [@papageorghiou2016].")
     if any(name.endswith("_ci_low") for row in rows for name in row):
         sentences.append(
             "The 95% confidence intervals are from a jackknife that leaves out one woman at a time, and so "

@@ -13,13 +13,12 @@ from sonofetal.study.measures import Measure
 from sonofetal.summary import plots
 from sonofetal.summary.cohort import Cohort, count_women
 from sonofetal.summary.section import Plot, Row, Section, about, cells, number, too_few
-from sonofetal.summary.visits import Visit, visits_of
+from sonofetal.summary.visits import PER_VISIT, Visit, visits_of
 from sonofetal.summary.words import counted, listed, named
 
 _MIN_GAP_WEEKS = 1
 """Over less time, a velocity is mostly measuring error."""
 _CENTILES = (3, 10, 50, 90, 97)
-_PER_VISIT = {"median": "the median of its scans", "best": "its best scan"}
 _VELOCITY = {"label": "Measure", "n": "Intervals", "women": "Women", "per_week": "Mean change a week"}
 _FITS = {
     "label": "Measure",
@@ -40,7 +39,7 @@ def growth_section(cohort: Cohort, per_visit: str) -> Section:
     if not dated:
         section.text.append("Growth needs a gestational age, or dates, in your sheet.")
         return section
-    sentence = f"For growth, each visit is represented by {_PER_VISIT[per_visit]}."
+    sentence = f"For growth, each visit is represented by {PER_VISIT[per_visit]}."
     section.text.append(f"{sentence} {len(dated)} of the {len(visits)} visits have an age.")
     section.methods.append(sentence)
     series = {size: own for size in cohort.sizes if (own := [one for one in dated if one.row[size.name]])}

@@ -9,7 +9,8 @@ from sonofetal.head.lengths import HC_PLANES
 from sonofetal.summary.cohort import Cohort, Scan
 from sonofetal.summary.section import Row, number
 
-PER_VISIT = ("median", "best")
+PER_VISIT = {"median": "the median of its scans", "best": "its best scan"}
+"""What may stand for a visit."""
 
 
 @dataclass(frozen=True)
