@@ -1,5 +1,7 @@
-"""Brain alignment against a network the size of Oxford's BEAN aligner: python -m benchmarks.brain_speed"""
+"""The `brain` command against networks the size of Oxford's: python -m benchmarks.brain_speed [SEED]"""
 
+import ctypes
+import sys
 import tempfile
 from functools import partial
 from itertools import pairwise
@@ -14,59 +16,98 @@ from benchmarks.timing import command_cost, cpu_seconds
 from sonofetal.cli.console import show_table
 from sonofetal.geometry.resample import resample
 
-SCANS = 12
+SCANS, SIDE = 20, 160
+WIDTHS = (16, 32, 64, 128, 256)
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
+
+
+def block(before: int, after: int) -> nn.Module:
+    first = nn.Conv3d(before, after, 3, padding=1)
+    second = nn.Conv3d(after, after, 3, padding=1)
+    return nn.Sequential(first, nn.ReLU(True), second, nn.ReLU(True))
+
+
+class Encoder(nn.Module):
+    """Five levels of two 3x3x3 convolutions."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.levels = nn.ModuleList(block(*pair) for pair in pairwise((1, *WIDTHS)))
+
+    def forward(self, scan: torch.Tensor) -> list[torch.Tensor]:
+        features = [self.levels[0](scan)]
+        for level in self.levels[1:]:
+            features.append(level(nn.functional.max_pool3d(features[-1], 2)))
+        return features
+
+
+class UNet(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.encoder = Encoder()
+        self.ups = nn.ModuleList(nn.ConvTranspose3d(*pair, 2, 2) for pair in pairwise(WIDTHS[::-1]))
+        self.levels = nn.ModuleList(block(*pair) for pair in pairwise(WIDTHS[::-1]))
+        self.classes = nn.Conv3d(WIDTHS[0], 5, 1)
+
+    def forward(self, scan: torch.Tensor) -> torch.Tensor:
+        features = self.encoder(scan)
+        merged = features.pop()
+        for up, level in zip(self.ups, self.levels, strict=True):
+            merged = level(torch.cat([features.pop(), up(merged)], dim=1))
+        return self.classes(merged)
 
 
 def baseline_seconds() -> float:
-    """Two encoders at 160^3, each with five levels of two 3x3x3 convolutions, 16 to 256 wide: 280 GFLOP."""
+    """Two encoders and a U-Net. glibc keeps what is freed, so that none of the time is allocation."""
+    libc = ctypes.CDLL("libc.so.6")
+    libc.mallopt(M_MMAP_MAX, 0)
+    libc.mallopt(M_TRIM_THRESHOLD, -1)
     torch.set_num_threads(1)
-    layers = []
-    for a, b in pairwise((1, 16, 32, 64, 128, 256)):
-        layers += [
-            nn.Conv3d(a, b, 3, padding=1),
-            nn.ReLU(True),
-            nn.Conv3d(b, b, 3, padding=1),
-            nn.ReLU(True),
-            nn.MaxPool3d(2),
-        ]
-    encoder, scan = nn.Sequential(*layers).eval(), torch.rand(1, 1, 160, 160, 160)
+    networks = [Encoder(), Encoder(), UNet()]
+    scan = torch.rand(1, 1, SIDE, SIDE, SIDE)
+
+    def forward_passes() -> None:
+        for network in networks:
+            network(scan)
+
     with torch.inference_mode():
-        return cpu_seconds(lambda: (encoder(scan), encoder(scan)), 2)
+        return cpu_seconds(forward_passes, 3)
 
 
-def row(folder: Path, side: int, baseline: float) -> tuple[object, ...]:
+def make_scans(folder: Path, seed: int) -> list[Path]:
     """The simulator's grids are not cubes, so each scan is resampled to fill one."""
-    simulated, scans = sonofetal.simulate_brain(folder / "made", SCANS, seed=160, workers=1), []
-    for path in sorted(simulated.glob("imagesTr/*")):
+    simulated = sonofetal.simulate_brain(folder / "made", SCANS, seed=seed, workers=1)
+    for path in simulated.glob("imagesTr/*"):
         scan = sonofetal.load(path)
-        scan = resample(scan, scan.grid.resized((side,) * 3))
-        scans.append(sonofetal.Volume(scan.array.round().astype("uint8"), scan.grid))
-        sonofetal.save(scans[-1], folder / str(side) / path.name)
+        scan = resample(scan, scan.grid.resized((SIDE,) * 3))
+        scan = sonofetal.Volume(scan.array.round().astype("uint8"), scan.grid)
+        sonofetal.save(scan, folder / "scans" / path.name)
+    return sorted(folder.glob("scans/*"))
+
+
+def our_seconds(folder: Path, paths: list[Path]) -> dict[str, float]:
+    """For each scan. Commands include their start-up."""
+    scans = [sonofetal.load(path) for path in paths]
     sonofetal.align_brain(scans[0])
-    align = mean(cpu_seconds(partial(sonofetal.align_brain, scan), 1, warm_up=False) for scan in scans)
-    resampling = mean(
-        cpu_seconds(sonofetal.align_brain(scan).aligned, 1, warm_up=False) for scan in scans[:2]
-    )
-    one, _ = command_cost("brain", folder / str(side) / path.name, "-o", folder / f"one{side}")
-    many, megabytes = command_cost("brain", folder / str(side), "-o", folder / f"all{side}")
-    times = (align, align + resampling, (many - one) / (SCANS - 1), one)
-    return (
-        f"{side}^3",
-        *(f"{seconds:.2f} s ({baseline / seconds:.1f}x)" for seconds in times),
-        f"{megabytes:.0f}",
-    )
+    aligning = [cpu_seconds(partial(sonofetal.align_brain, scan), 1, warm_up=False) for scan in scans]
+    twin = partial(sonofetal.run_brain, paths, folder / "twin", workers=1)
+    pooled, _ = command_cost("brain", folder / "scans", "-o", folder / "pooled", pooled=False)
+    alone, megabytes = command_cost("brain", folder / "scans", "-o", folder / "alone")
+    single, _ = command_cost("brain", paths[0], "-o", folder / "single")
+    print(f"The command peaks at {megabytes:.0f} MB")
+    return {
+        "the command, one worker": alone / SCANS,
+        "the command, default workers": pooled / SCANS,
+        "the command, a single scan": single,
+        "run_brain": cpu_seconds(twin, 1, warm_up=False) / SCANS,
+        "align_brain alone": mean(aligning),
+    }
 
 
 if __name__ == "__main__":
-    baseline = baseline_seconds()
-    print(f"baseline: {baseline:.2f} CPU s")
     with tempfile.TemporaryDirectory() as scratch:
-        header = (
-            "scan",
-            "align_brain",
-            "with aligned()",
-            "command, each further scan",
-            "command, one scan",
-            "peak MB",
-        )
-        show_table([header, row(Path(scratch), 160, baseline)])
+        seed = int(sys.argv[1]) if sys.argv[1:] else 190
+        ours = our_seconds(Path(scratch), make_scans(Path(scratch), seed))
+    baseline = baseline_seconds()  # Last, or our side would gain from its allocator.
+    rows = [(name, f"{seconds:.2f}", f"{baseline / seconds:.1f}x") for name, seconds in ours.items()]
+    show_table([("", "CPU seconds a scan", "ratio"), ("baseline", f"{baseline:.2f}", ""), *rows])
