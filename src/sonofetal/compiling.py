@@ -16,3 +16,10 @@ def compiled(**options: Any) -> Callable[[Callable[..., Any]], Any]:
             return numba.njit(nogil=True, **options)(function)
 
     return decorate
+
+
+kernel = compiled(fastmath=True, error_model="numpy")
+"""Compiles a single-threaded function, and keeps it on disk."""
+
+helper: Any = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
+"""Compiles a function into the kernels that call it."""

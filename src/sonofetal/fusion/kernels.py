@@ -8,8 +8,8 @@ and its patches fill one vector. Callers pad the images so that no tile's reach 
 import numpy as np
 from numba import float32
 
+from sonofetal.compiling import helper, kernel
 from sonofetal.fusion.lanes import WIDTH, if_equal, if_greater, load, magnitude, splat, store, total
-from sonofetal.registration.kernels import helper, kernel
 
 SIDE = 8
 

@@ -47,7 +47,11 @@ def normalise(grey: np.ndarray, like: np.ndarray | None = None) -> np.ndarray:
     middle = like[tuple(slice(n // 5, n - n // 5) for n in like.shape)]
     lit = middle[middle > DARK]
     mean, spread = (float(lit.mean()), float(lit.std())) if lit.size else (0.0, 1.0)
-    return np.arcsinh((grey - mean) / (spread + 0.02 * mean))
+    standard = (grey - mean) / (spread + 0.02 * mean)
+    # This is `arcsinh`, which NumPy computes several times more slowly on most processors.
+    size = np.abs(standard)
+    size += np.sqrt(size * size + 1)
+    return np.copysign(np.log(size, out=size), standard, out=size)
 
 
 def _trim(scan: Volume, tolerance: float) -> Volume:

@@ -4,13 +4,11 @@ from collections.abc import Callable
 from math import prod
 
 import numpy as np
-import SimpleITK as sitk
 
-from sonofetal.geometry import filters
+from sonofetal.geometry import filters, kernels
 from sonofetal.geometry.grid import Grid
 from sonofetal.geometry.volume import Volume
 
-_REVERSE_AXES = np.eye(4)[[2, 1, 0, 3]]
 _SLAB_VOXELS, _SHORT_LINE = 1 << 18, 32
 
 
@@ -44,35 +42,33 @@ def resample_into(
 
 
 class Sampler:
-    """Holds its own copy of a volume, so that many small grids can be cut from it."""
+    """Holds a volume as the compiled loops need it, so that many small grids can be cut from it."""
 
     def __init__(self, source: Volume, *, fill: float = 0.0, nearest: bool = False) -> None:
         array, self._to_world = _by_lines(source)
-        if array.dtype in (np.bool_, np.float16) or not array.dtype.isnative:
-            array = array.astype(np.uint8 if array.dtype == np.bool_ else np.float32)
-        self._image = sitk.GetImageFromArray(np.ascontiguousarray(array))
+        if array.dtype == np.bool_:
+            array = array.view(np.uint8)
+        elif array.dtype == np.float16 or not array.dtype.isnative:
+            array = array.astype(np.float32)
+        self._array = np.ascontiguousarray(array).view()
+        self._array.flags.writeable = False  # Some are so already, and numba would compile for each kind.
         self._fill = fill
         self._nearest = nearest
 
     def into(self, target: Volume, finish: Callable[[np.ndarray], np.ndarray] = np.asarray) -> None:
         """As `resample_into`."""
+        sample = kernels.nearest if self._nearest else kernels.trilinear
         out, out_to_world = _by_lines(target)
-        # ITK is given index space alone, in its reversed axis order, so shear and handedness need no care.
-        to_source = _REVERSE_AXES @ np.linalg.inv(self._to_world) @ out_to_world @ _REVERSE_AXES
-        sampler = sitk.ResampleImageFilter()
-        sampler.SetNumberOfThreads(1)
-        sampler.SetNumberOfWorkUnits(1)
-        sampler.SetTransform(sitk.AffineTransform(to_source[:3, :3].ravel(), to_source[:3, 3]))
-        sampler.SetInterpolator(sitk.sitkNearestNeighbor if self._nearest else sitk.sitkLinear)
-        sampler.SetOutputPixelType(sitk.sitkUnknown if self._nearest else sitk.sitkFloat32)
-        sampler.SetDefaultPixelValue(float(self._fill))
+        to_source = (np.linalg.inv(self._to_world) @ out_to_world)[:3]
         step = max(_SLAB_VOXELS // prod(out.shape[1:]), 1)
+        scratch = np.empty(out[:step].shape, self._array.dtype if self._nearest else np.float32)
         for start in range(0, len(out), step):
             slab = out[start : start + step]
-            sampler.SetSize(slab.shape[::-1])
-            sampler.SetOutputOrigin((0, 0, start))
-            values = sampler.Execute(self._image)
-            slab[:] = finish(sitk.GetArrayViewFromImage(values))
+            values = scratch[: len(slab)]
+            values.fill(self._fill)
+            sample(self._array, to_source, values)
+            slab[:] = finish(values)
+            to_source[:, 3] += step * to_source[:, 0]
 
 
 def coarsen(volume: Volume, voxel_mm: float) -> Volume:
@@ -85,7 +81,7 @@ def coarsen(volume: Volume, voxel_mm: float) -> Volume:
 
 
 def _by_lines(volume: Volume) -> tuple[np.ndarray, np.ndarray]:
-    """The array with the axis for ITK to run along last, and the affine to match.
+    """The array with the axis to run along last, and the affine to match.
 
     That is the fastest in memory, which spares a transposed copy, unless it is short: each line has a cost.
     """

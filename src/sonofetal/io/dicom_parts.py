@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pydicom
-import SimpleITK as sitk
 from pydicom import pixels, uid
 from pydicom.dataset import Dataset
 
@@ -59,6 +58,8 @@ def grey_frames(
         raise truncated()
     try:
         if syntax in _ITK_SYNTAXES:
+            import SimpleITK as sitk
+
             # ITK applies the palette, inversion and rescaling itself.
             with path_for_itk(Path(str(dataset.filename))) as path:
                 decoded = sitk.GetArrayFromImage(sitk.ReadImage(path, imageIO="GDCMImageIO"))

@@ -3,7 +3,6 @@
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 
 from sonofetal.errors import ScanError
 from sonofetal.geometry.transforms import RAS_TO_LPS, affine
@@ -14,6 +13,8 @@ from sonofetal.io.loadsave import reading_from
 
 def load_transform(path: Path) -> np.ndarray:
     """The inverse of `save_transform`, for any linear transform that ITK reads."""
+    import SimpleITK as sitk
+
     with reading_from(path), path_for_itk(path) as readable:
         transform = sitk.ReadTransform(readable)
         if not transform.IsLinear() or transform.GetDimension() != 3:

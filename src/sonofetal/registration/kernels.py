@@ -6,17 +6,11 @@ Sampling beyond an array's edge repeats the edge.
 
 from typing import Any
 
-import numba
 import numpy as np
 from numba import float32, int32, uint64
 
-from sonofetal.compiling import compiled
-
-kernel = compiled(fastmath=True, error_model="numpy")
-"""Compiles a single-threaded function, and keeps it on disk."""
-
-helper: Any = numba.njit(fastmath=True, error_model="numpy", forceinline=True)
-"""Compiles a function into the kernels that call it."""
+from sonofetal.compiling import helper, kernel
+from sonofetal.geometry.kernels import mix
 
 
 @helper
@@ -29,11 +23,6 @@ def _between(position: Any, length: int) -> tuple:
 
 
 @helper
-def _mix(low: float, high: float, share: float) -> float:
-    return low + share * (high - low)
-
-
-@helper
 def _linear(image: np.ndarray, x: float, y: float, z: float) -> tuple:
     """The trilinear value, and its slope along each axis."""
     i, i1, a = _between(x, image.shape[0])
@@ -42,8 +31,8 @@ def _linear(image: np.ndarray, x: float, y: float, z: float) -> tuple:
     p, q, r, s = image[i, j, k], image[i, j1, k], image[i1, j, k], image[i1, j1, k]
     dp, dq, dr, ds = image[i, j, k1] - p, image[i, j1, k1] - q, image[i1, j, k1] - r, image[i1, j1, k1] - s
     p, q, r, s = p + c * dp, q + c * dq, r + c * dr, s + c * ds
-    near, far = _mix(p, q, b), _mix(r, s, b)
-    return _mix(near, far, a), far - near, _mix(q - p, s - r, a), _mix(_mix(dp, dq, b), _mix(dr, ds, b), a)
+    near, far = mix(p, q, b), mix(r, s, b)
+    return mix(near, far, a), far - near, mix(q - p, s - r, a), mix(mix(dp, dq, b), mix(dr, ds, b), a)
 
 
 @helper
@@ -113,12 +102,12 @@ def sample_grid(
             j, j1, b = _between(0.5 * y - 0.25, field.shape[2])
             for axis in range(3):
                 for k in range(cells):
-                    near = _mix(field[axis, i, j, k], field[axis, i, j1, k], b)
-                    line[axis, k + 1] = _mix(near, _mix(field[axis, i1, j, k], field[axis, i1, j1, k], b), a)
+                    near = mix(field[axis, i, j, k], field[axis, i, j1, k], b)
+                    line[axis, k + 1] = mix(near, mix(field[axis, i1, j, k], field[axis, i1, j1, k], b), a)
                 line[axis, 0], line[axis, cells + 1] = line[axis, 1], line[axis, cells]
                 for k in range(cells):
-                    moved[axis, k, 0] = _mix(line[axis, k + 1], line[axis, k], float32(0.25))
-                    moved[axis, k, 1] = _mix(line[axis, k + 1], line[axis, k + 2], float32(0.25))
+                    moved[axis, k, 0] = mix(line[axis, k + 1], line[axis, k], float32(0.25))
+                    moved[axis, k, 1] = mix(line[axis, k + 1], line[axis, k + 2], float32(0.25))
             for z in range(length):
                 u, v, w = places[0, z] + float32(x), places[1, z] + float32(y), places[2, z] + float32(z)
                 for axis in range(3):
