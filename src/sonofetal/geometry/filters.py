@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-_SLAB_VOXELS, _BAND_ROWS = 1 << 19, 32
+_SLAB_VOXELS, _BAND_ROWS = 1 << 19, 16
 
 
 def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:

@@ -11,7 +11,7 @@ from uuid import uuid4
 from sonofetal import __version__
 from sonofetal.datasets.scan_ref import ScanRef
 from sonofetal.errors import ModelError, ScanError, UsageError, bug
-from sonofetal.geometry import Volume
+from sonofetal.geometry import Volume, filters
 from sonofetal.io.atomic import write_bytes, write_files
 from sonofetal.io.digests import crc32, voxel_digest
 from sonofetal.io.loadsave import naming, save
@@ -70,7 +70,8 @@ def draft(job: Job, task: Task, drafts: Path, failure: str | None = None) -> Dra
     folder.mkdir()
     try:
         if failure is None:
-            return _worked_through(job, task, folder)
+            with filters.one_thread():
+                return _worked_through(job, task, folder)
         error = ScanError(f"{task.scan.path.name}: {failure}")
     except CorrectionError as problem:
         return Setback(task.scan.case, str(problem), is_bad_correction=True)

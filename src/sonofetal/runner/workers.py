@@ -74,11 +74,12 @@ def in_parallel(
     is_alone = min(workers or ceil(len(calls) / _CALLS_A_WORKER), len(calls)) <= 1
     if not calls or (is_alone and (instead is _give_up or not _OUTLIVES_SCANS.get())):
         return (function(*call) for call in calls)
-    if is_alone and sys.platform == "linux":
-        return _in_processes(function, deque(calls), 1, _forked_pool, instead)
     import loky
 
     count = min(workers or min(loky.cpu_count(), ceil(len(calls) / _CALLS_A_WORKER)), len(calls))
+    # Only a command's scans are sure to come before any PyTorch threads, which a fork would leave locked.
+    if sys.platform == "linux" and _OUTLIVES_SCANS.get() and instead is not _give_up:
+        return _in_processes(function, deque(calls), count, _forked_pool, instead)
     pool_of = partial(_fresh_pool, threads=max(loky.cpu_count() // count, 1))
     return _in_processes(function, deque(calls), count, pool_of, instead)
 
