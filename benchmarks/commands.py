@@ -20,6 +20,7 @@ import sonofetal
 from benchmarks.timing import command_cost, cpu_seconds, process_seconds
 from sonofetal.cli.console import show_table
 from sonofetal.datasets.labelled import find_dataset
+from sonofetal.geometry import transforms
 from sonofetal.geometry.resample import resample, resample_labels
 from tests.phantoms import PIXEL_MM, head_image
 
@@ -39,6 +40,20 @@ def as_cube(dataset: Path, side: int, folder: Path) -> Path:
     return folder
 
 
+def like_atlases(dataset: Path, folder: Path, seed: int) -> Path:
+    """Five turned and stretched copies of its first case, at 128^3. `fuse` would refuse other women's."""
+    case, rng = find_dataset(dataset)[0], np.random.default_rng(seed)
+    scan, label = sonofetal.load(case.path), sonofetal.load(case.label)
+    grid = scan.grid.resized((128,) * 3)
+    for number in range(5):
+        change = np.eye(3) + rng.normal(0, 0.04, (3, 3))
+        moved = grid.moved(transforms.affine(change, grid.centre_mm - change @ grid.centre_mm))
+        for part, volume in (("imagesTr", scan), ("labelsTr", label)):
+            copy = sonofetal.Volume(resample_labels(volume, moved).array, grid)
+            sonofetal.save(copy, folder / part / f"{number}.nii.gz")
+    return folder
+
+
 def measure(scratch: Path, side: int, seed: int) -> dict[str, str]:
     head = as_cube(
         sonofetal.simulate_brain(scratch / "heads", 1, seed=seed, protocol=True),
@@ -48,7 +63,7 @@ def measure(scratch: Path, side: int, seed: int) -> dict[str, str]:
     womb = as_cube(
         sonofetal.simulate_placenta(scratch / "wombs", 1, seed=seed), side, scratch / f"womb{side}"
     )
-    atlases = sonofetal.simulate_placenta(scratch / "atlases", 5, seed=seed + 1, voxels=128)
+    atlases = like_atlases(scratch / "wombs", scratch / "atlases", seed)
     picture, pixel_mm = scratch / f"{side}.png", PIXEL_MM * 110 / side
     Image.fromarray(head_image(seed)).resize((4 * side, 3 * side)).save(picture)
     outputs, brains, voxels = (

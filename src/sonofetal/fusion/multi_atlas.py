@@ -36,6 +36,8 @@ __all__ = [
 
 _MARGIN = 0.2
 """Room around the placed labels for them to deform into, as a share of the structure's size."""
+_LEAST_OVERLAP = 0.4
+"""The Dice between warped atlases. Those that have found the structure have about twice as much."""
 
 _NO_ATLASES = "there are no atlases. Give at least one labelled scan."
 
@@ -91,6 +93,11 @@ def fuse(
         A mask or probability of the structure, on the scan's grid.
     settings : FusionSettings
 
+    Raises
+    ------
+    ScanError
+        If there is no prior, and the atlases do not agree on where the structure is.
+
     Examples
     --------
     >>> labels = fuse("scan.nii.gz", load_atlases("dataset")).labels  # doctest: +SKIP
@@ -99,7 +106,14 @@ def fuse(
         scan = load(scan)
     if prior is not None and not isinstance(prior, Volume):
         prior = load(prior)
-    return fuse_warped(scan, warp_atlases(scan, atlases, prior=prior, settings=settings), settings)
+    warped = warp_atlases(scan, atlases, prior=prior, settings=settings)
+    if prior is None and len(warped) > 1 and (overlap := _mutual_overlap(warped)) < _LEAST_OVERLAP:
+        raise ScanError(
+            f"the atlases put the structure in different places (their labels overlap by {overlap:.0%}). "
+            "Fusion alone needs scans that roughly correspond as a whole. For a structure that may lie "
+            "anywhere, as a placenta does, train on these labels with `sonofetal train placenta`."
+        )
+    return fuse_warped(scan, warped, settings)
 
 
 def warp_atlases(
@@ -189,6 +203,15 @@ def is_compiled() -> bool:
         if not kernel.signatures and not any(index.stat().st_mtime >= written for index in indexes):
             return False
     return True
+
+
+def _mutual_overlap(warped: Sequence[WarpedAtlas]) -> float:
+    """The Dice of all pairs of atlases together, whatever their labels' values."""
+    votes = np.zeros(warped[0].labels.grid.shape, np.float32)
+    for atlas in warped:
+        votes += atlas.labels.array != 0
+    votes = votes[votes > 0]
+    return float(votes.dot(votes - 1) / max(votes.sum() * (len(warped) - 1), 1))
 
 
 def _at_most(grid: Grid, voxels: int | None) -> Grid:

@@ -18,7 +18,7 @@ from sonofetal.geometry.prepare import MIN_VOXELS, prepare
 from sonofetal.io.labels import labels_on, structure_on
 from sonofetal.io.loadsave import naming
 from sonofetal.labels import LabelMap, on_common_values
-from sonofetal.pipelines.labels import ATLASES_DISAGREE, PROBABILITY, UNLIKE_ATLASES
+from sonofetal.pipelines.labels import ATLASES_DISAGREE, PROBABILITY, SINGLE_ATLAS, UNLIKE_ATLASES
 from sonofetal.placenta.measure import place_placenta
 from sonofetal.progress import silent
 from sonofetal.study.findings import Findings
@@ -94,6 +94,8 @@ def predict(source: AtlasSet, settings: FusionSettings, ref: ScanRef, scan: Volu
     if certainty < MIN_CERTAINTY:
         reason = f"the atlases disagree (mean probability in the mask {certainty:.2f})"
         flags.append(Flag.review(ATLASES_DISAGREE, reason))
+    if len(fusion.atlas_names) == 1:
+        flags.append(Flag.review(SINGLE_ATLAS, "only one atlas was used, so no other confirms the mask"))
     flags += _view_flags(scan, fusion.labels)
     known = {value: name for atlas in reversed(others) for value, name in atlas.segment_names.items()}
     return Findings(

@@ -21,12 +21,13 @@ from sonofetal.study.kinds import LABELS, MESH
 PROBABILITY = "probability.nii.gz"
 UNLIKE_ATLASES = "unlike_atlases"
 ATLASES_DISAGREE = "atlases_disagree"
+SINGLE_ATLAS = "single_atlas"
 
 
 def measure(scan: Volume, findings: Findings, given: Mapping[str, float]) -> Measured:
     if "mask" not in findings.supplied:
         return with_shape(Measured(scan, given, findings.flags, findings.reported, findings.labels))
-    flags = without(findings.flags, UNLIKE_ATLASES, ATLASES_DISAGREE, *checks.VIEW_FLAGS)
+    flags = without(findings.flags, UNLIKE_ATLASES, ATLASES_DISAGREE, SINGLE_ATLAS, *checks.VIEW_FLAGS)
     return with_shape(Measured(scan, given, flags, {}, findings.labels))
 
 
