@@ -112,7 +112,7 @@ def test_a_box_of_too_many_voxels_is_fused_coarsely_and_labelled_finely(target, 
     settings = FusionSettings(most_voxels=12_000)
     assert np.prod(warp_atlases(target.image, atlases, settings=settings)[0].image.grid.shape) <= 12_000
     fusion = fuse(target.image, atlases, settings=settings)
-    assert fusion.shares[0].size > 24_000
+    assert fusion.labels.array[fusion.box].size > 24_000
     for value in (LEFT, RIGHT):
         assert dice(fusion.labels.array == value, target.labels.array == value) > 0.85
         assert dice(fusion.probability(value).array > 0.5, target.labels.array == value) > 0.85

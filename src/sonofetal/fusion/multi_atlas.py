@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from sonofetal.display import brief
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.fusion import joint
-from sonofetal.fusion.atlas import Atlas, WarpedAtlas, check_image, decode, encode
+from sonofetal.fusion.atlas import Atlas, WarpedAtlas, check_image, encode
 from sonofetal.fusion.kernels import KERNELS as FUSION_KERNELS
 from sonofetal.fusion.placement import box_with_margin, place_on_image, place_on_prior
 from sonofetal.fusion.settings import DEFAULT_SETTINGS, PAPER_SETTINGS, FusionSettings
@@ -48,7 +48,7 @@ class Fusion:
 
     `atlas_names` and `similarities` (see `WarpedAtlas`) are those of the atlases used, best first.
     `shares[0]` is the background's probability in `box` of the scan, and `shares[n + 1]` that of
-    `values[n]`. Outside the box, all is background.
+    `values[n]`. They are coarsened to `most_voxels`. Outside the box, all is background.
     """
 
     labels: Volume
@@ -66,12 +66,13 @@ class Fusion:
         result = Volume.zeros(self.labels.grid, np.float32)
         if value == 0:
             result.array.fill(1)
+        known = (0, *self.values)
+        if value is not None and value not in known:
+            return result
+        share = 1 - self.shares[0] if value is None else self.shares[known.index(value)]
         inside = result.array[self.box]
-        if value is None:
-            np.subtract(1, self.shares[0], out=inside)
-        elif value in (known := (0, *self.values)):
-            inside[:] = self.shares[known.index(value)]
-        inside.clip(0, 1, out=inside)
+        for slab in filters.slabs(inside.shape):
+            inside[..., slab] = filters.enlarge(share, inside.shape, slab).clip(0, 1)
         return result
 
 
@@ -183,12 +184,10 @@ def fuse_warped(
         with threadpool_limits(1):
             grey = filters.shrink(part.array, grid.shape) if coarsened else part.array
             shares = joint.joint_fusion(grey, images, codes, count, mask, settings)
-    if coarsened:
-        shares = _enlarged(shares, part.grid.shape)
+    # With the layout of the arrays that they are enlarged into.
+    shares = np.ascontiguousarray(shares.transpose(0, 3, 2, 1)).transpose(0, 3, 2, 1)
     found = Volume.zeros(scan.grid, values.dtype)
-    # Plane by plane, since `argmax` copies its input and returns eight bytes a voxel.
-    for plane, layers in zip(found.array[box].T, np.moveaxis(shares, 3, 0), strict=True):
-        plane[:] = decode(layers.argmax(axis=0), values).T
+    _likeliest(shares, values, found.array[box])
     names, similarities = tuple(a.name for a in warped), tuple(a.similarity for a in warped)
     return Fusion(found, names, similarities, tuple(values.tolist()), box, shares)
 
@@ -223,12 +222,14 @@ def _at_most(grid: Grid, voxels: int | None) -> Grid:
     return grid.resized(shape.tolist())
 
 
-def _enlarged(shares: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """Each code's probability on a finer grid of the same box, laid out as `Volume.zeros` does."""
-    enlarged = np.empty((len(shares), *shape[::-1]), np.float32).transpose(0, 3, 2, 1)
-    for fine, coarse in zip(enlarged, shares, strict=True):
-        fine[:] = filters.enlarge(np.asfortranarray(coarse), shape)
-    return enlarged
+def _likeliest(shares: np.ndarray, values: np.ndarray, out: np.ndarray) -> None:
+    """Write each voxel's label into `out`, whose voxels may be finer than those of `shares`."""
+    for slab in filters.slabs(out.shape):
+        most = filters.enlarge(shares[0], out.shape, slab)
+        for value, coarse in zip(values, shares[1:], strict=True):
+            share = filters.enlarge(coarse, out.shape, slab)
+            out[..., slab][share > most] = value
+            most = np.maximum(most, share)
 
 
 def _prior_region(prior: Volume, grid: Grid) -> Region:

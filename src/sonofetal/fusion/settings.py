@@ -37,7 +37,7 @@ class FusionSettings:
     prior_weight: float = 1.0
     voxels_across: int | None = 16
     deformable: DeformableSettings = field(default_factory=DeformableSettings)
-    most_voxels: int | None = 8_000_000
+    most_voxels: int | None = 128**3
     sparse_search: bool = True
 
     def __post_init__(self) -> None:

@@ -42,13 +42,13 @@ def _bands(matrix: np.ndarray) -> list[tuple[slice, slice]]:
     """Blocks of rows with the columns that they use, since most of a long filter is zeros."""
     if matrix.shape[1] <= 3 * _BAND_ROWS:
         return [(slice(None), slice(None))]
-    bands = []
-    for start in range(0, len(matrix), _BAND_ROWS):
-        used = np.flatnonzero(matrix[start : start + _BAND_ROWS].any(axis=0))
-        bands.append(
-            (slice(start, start + _BAND_ROWS), slice(used[0], used[-1] + 1) if used.size else slice(1))
-        )
-    return bands
+    bands = [slice(start, start + _BAND_ROWS) for start in range(0, len(matrix), _BAND_ROWS)]
+    return [(rows, _used_columns(matrix[rows])) for rows in bands]
+
+
+def _used_columns(rows: np.ndarray) -> slice:
+    used = np.flatnonzero(rows.any(axis=0))
+    return slice(used[0], used[-1] + 1) if used.size else slice(1)
 
 
 def gaussian_matrix(centres: np.ndarray, length: int, sigma: float) -> np.ndarray:
@@ -76,13 +76,26 @@ def shrink(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     return along_axes(array, matrices)
 
 
-def enlarge(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
-    """Trilinear interpolation onto `shape`, with the outer edges kept as in `Grid.resized`."""
+def enlarge(array: np.ndarray, shape: Sequence[int], slab: slice = slice(None)) -> np.ndarray:
+    """Trilinear interpolation onto `shape`, with the outer edges kept as in `Grid.resized`.
+
+    With a `slab`, only that part of the result's last axis is made.
+    """
+    if array.shape == tuple(shape):
+        return array[..., slab].astype(np.float32)
     matrices = []
     for old, new in zip(array.shape, shape, strict=True):
         centres = np.clip((np.arange(new) + 0.5) * old / new - 0.5, 0, old - 1)
         matrices.append(np.maximum(1 - np.abs(centres[:, None] - np.arange(old)), 0))
-    return along_axes(array, matrices)
+    rows = matrices.pop()[slab]
+    used = _used_columns(rows)
+    return along_axes(array[..., used], [*matrices, rows[:, used]])
+
+
+def slabs(shape: Sequence[int]) -> list[slice]:
+    """Parts of the last axis, each of which makes a small float32 array."""
+    step = max(1, 4 * _SLAB_VOXELS // (shape[0] * shape[1]))
+    return [slice(start, start + step) for start in range(0, shape[2], step)]
 
 
 def smooth_noise(shape: Sequence[int], cells: ArrayLike, rng: np.random.Generator) -> np.ndarray:

@@ -78,14 +78,15 @@ def predict(source: AtlasSet, settings: FusionSettings, ref: ScanRef, scan: Volu
     if not others:
         raise ScanError("it is the only atlas. Give other labelled scans as atlases.")
     fusion = fuse(scan, others, settings=settings)
-    inside = fusion.labels.array[fusion.box] != 0
-    if not inside.any():
+    if not fusion.labels.array[fusion.box].any():
         raise ScanError(
             "the atlases agree on no labelled voxel. Check that they show the same structure and view."
         )
+    view_flags = _view_flags(scan, fusion.labels)  # Before the largest array is made.
     probability = fusion.probability()
     similarity = max(fusion.similarities)
-    certainty = float(probability.array[fusion.box].mean(where=inside, dtype=float))
+    inside = fusion.shares[1:].max(axis=0) >= fusion.shares[0]
+    certainty = float(np.mean(1 - fusion.shares[0][inside].clip(0, 1), dtype=float))
     flags = []
     if similarity < MIN_SIMILARITY:
         flags.append(
@@ -96,12 +97,11 @@ def predict(source: AtlasSet, settings: FusionSettings, ref: ScanRef, scan: Volu
         flags.append(Flag.review(ATLASES_DISAGREE, reason))
     if len(fusion.atlas_names) == 1:
         flags.append(Flag.review(SINGLE_ATLAS, "only one atlas was used, so no other confirms the mask"))
-    flags += _view_flags(scan, fusion.labels)
     known = {value: name for atlas in reversed(others) for value, name in atlas.segment_names.items()}
     return Findings(
         LabelMap.of_values(fusion.labels, fusion.values, known),
         reported={"similarity": similarity, "certainty": certainty, "atlases": list(fusion.atlas_names)},
-        flags=tuple(flags),
+        flags=(*flags, *view_flags),
         files={PROBABILITY: probability},
     )
 

@@ -79,7 +79,7 @@ def frame(grid: Grid, low: np.ndarray, high: np.ndarray, growth: float) -> Box:
 def stretched(array: np.ndarray, shape: Sequence[int]) -> np.ndarray:
     """Onto `shape` as float32: averaged along the axes that shrink, and interpolated along the others."""
     smaller = filters.shrink(array, np.minimum(array.shape, shape).tolist())
-    return smaller if smaller.shape == tuple(shape) else filters.enlarge(smaller, shape)
+    return filters.enlarge(smaller, shape)
 
 
 def view(grey: np.ndarray, points: Points, earlier: np.ndarray | None, box: Box) -> np.ndarray:
