@@ -88,6 +88,12 @@ def load_atlases(dataset):
     return atlases
 
 
+def save_dataset(atlases, folder):
+    for atlas in atlases:
+        sonofetal.save(atlas.image, folder / f"imagesTr/{atlas.name}.nii.gz")
+        sonofetal.save(atlas.labels, folder / f"labelsTr/{atlas.name}.nii.gz")
+
+
 def degraded(labels):
     """A stand-in for a network's prediction: the true mask, blurred, with its edge pushed about."""
     soft = filters.blur(labels.array > 0, 4 / labels.grid.spacing_mm)
@@ -150,14 +156,16 @@ def run_command(target, dataset):
         return seconds, [sonofetal.load_mask(Path(name, "out/scan/mask.nii.gz"), target.image.grid).array]
 
 
-def whole(table, peers, target, atlases, dataset):
+def whole(table, peers, target, atlases):
     truth = target.labels.array
     for group, prior in (("no prior", None), ("prior", degraded(target.labels))):
         fresh = [replace(atlas) for atlas in atlases]  # Without the pyramids of earlier scans.
-        seconds, fusion = timed(fuse, target.image, fresh, prior=prior)
+        try:
+            seconds, fusion = timed(fuse, target.image, fresh, prior=prior)
+        except sonofetal.ScanError as error:
+            print(f"{target.name}, {group}: refused, as {error}")
+            continue
         table.add(group, "ours, API", seconds, [fusion.labels.array], truth)
-        if prior is None:
-            table.add(group, "ours, command", *run_command(target, dataset), truth)
         if peers:
             table.add(group, "peer", *run_peer(peers, "whole", target.image, atlases, prior), truth)
 
@@ -172,7 +180,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("task", choices=["stages", "whole", "settings", "dataset"])
     parser.add_argument("--peers", metavar="PYTHON")
-    parser.add_argument("--targets", type=int, default=3, help="simulated scans to segment")
+    parser.add_argument("--targets", type=int, help="scans to segment; 3 if simulated, or else all")
     parser.add_argument("--dataset", type=Path, help="every fourth case is a target, the rest are atlases")
     options, table = parser.parse_args(), Table()
     if (options.task == "dataset") != bool(options.dataset):
@@ -181,14 +189,15 @@ def main():
     with tempfile.TemporaryDirectory() as name, threadpool_limits(1):
         if options.dataset:
             cases = load_atlases(options.dataset)
-            targets, atlases = cases[::4], [case for n, case in enumerate(cases) if n % 4]
+            targets, atlases = cases[::4][: options.targets], [case for n, case in enumerate(cases) if n % 4]
+            save_dataset(atlases, Path(name, "atlases"))
         else:
             count = 35 if options.task == "settings" else ATLASES
             atlases, targets = (
                 load_atlases(
                     sonofetal.simulate_placenta(Path(name, part), n, seed=seed, voxels=128, workers=1)
                 )
-                for part, n, seed in (("atlases", count, 101), ("targets", options.targets, 103))
+                for part, n, seed in (("atlases", count, 101), ("targets", options.targets or 3, 103))
             )
         fuse(atlases[0].image, atlases[:2], prior=atlases[0].labels)  # Compiles or loads the kernels.
         for target in targets:
@@ -196,12 +205,13 @@ def main():
             if options.task == "stages":
                 stages(table, options.peers, target, atlases)
             elif options.task == "whole":
-                whole(table, options.peers, target, atlases, Path(name, "atlases"))
+                whole(table, options.peers, target, atlases)
             elif options.task == "settings":
                 table.add("settings", "prior alone", 0, [(prior := degraded(target.labels)).array], truth)
                 variants(table, target, atlases, prior)
             else:
                 variants(table, target, atlases, None)
+                table.add("settings", "the command", *run_command(target, Path(name, "atlases")), truth)
                 if options.peers:
                     table.add(
                         "settings", "peer", *run_peer(options.peers, "dataset", target.image, atlases), truth
