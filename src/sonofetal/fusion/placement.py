@@ -9,7 +9,7 @@ from sonofetal.errors import ScanError
 from sonofetal.fusion.atlas import Atlas
 from sonofetal.geometry import Grid, Volume, transforms
 from sonofetal.geometry.grid import Box
-from sonofetal.registration.affine import AffineFit, moment_starts, register_affine
+from sonofetal.registration.affine import FINE_STAGES, ROUGH_STAGES, AffineFit, moment_starts, register_affine
 from sonofetal.registration.pyramid import Channel, Pyramid
 from sonofetal.registration.region import Region
 
@@ -58,13 +58,15 @@ def place_on_image(scan: Volume, atlases: Sequence[Atlas]) -> list[Placement]:
         # The headers may share a frame, or only the images' content may.
         centred = transforms.affine(np.eye(3), atlas.image.grid.centre_mm - grid.centre_mm)
         channels = [Channel(image, atlas.pyramid)]
-        fit = register_affine(channels, points, size_mm, np.array([np.eye(4), centred]))
+        fit = register_affine(channels, points, size_mm, np.array([np.eye(4), centred]), ROUGH_STAGES)
         rough.append(Placement(atlas, channels, fit))
     region = _likely_region(grid, rough)
     points = _on_grid(region.surroundings_mm, grid)
     return [
         Placement(
-            atlas, channels, register_affine(channels, points, region.size_mm, fit.fixed_to_moving[None])
+            atlas,
+            channels,
+            register_affine(channels, points, region.size_mm, fit.fixed_to_moving[None], FINE_STAGES),
         )
         for atlas, channels, fit in rough
     ]

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from threadpoolctl import ThreadpoolController
 
-_SLAB_VOXELS, _BAND_ROWS = 1 << 19, 16
+_SLAB_VOXELS, _BAND_ROWS, _SHORT_AXIS = 1 << 19, 16, 48
 
 
 def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
@@ -17,6 +17,8 @@ def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
     if abs(array.strides[0]) < abs(array.strides[2]):  # Files store the first axis fastest.
         return along_axes(array.T, matrices[::-1]).T
     first, second, third = (np.asarray(m, dtype=np.float32) for m in matrices)
+    if max(array.shape) <= _SHORT_AXIS:
+        return _along_short_axes(np.ascontiguousarray(array, dtype=np.float32), first, second, third)
     planes = np.empty((len(array), len(second), len(third)), np.float32)
     # Slabs keep the float32 copy of a large integer scan small.
     step = max(1, _SLAB_VOXELS // prod(array.shape[1:]))
@@ -38,9 +40,18 @@ def along_axes(array: np.ndarray, matrices: Sequence[np.ndarray]) -> np.ndarray:
     return result.reshape(len(first), len(second), len(third))
 
 
+def _along_short_axes(
+    array: np.ndarray, first: np.ndarray, second: np.ndarray, third: np.ndarray
+) -> np.ndarray:
+    """Registration filters thousands of small arrays, for which slabs and bands cost more than they save."""
+    rows = (array.reshape(-1, array.shape[2]) @ third.T).reshape(*array.shape[:2], -1)
+    planes = second @ rows
+    return (first @ planes.reshape(len(planes), -1)).reshape(-1, *planes.shape[1:])
+
+
 def _bands(matrix: np.ndarray) -> list[tuple[slice, slice]]:
     """Blocks of rows with the columns that they use, since most of a long filter is zeros."""
-    if matrix.shape[1] <= 3 * _BAND_ROWS:
+    if matrix.shape[1] <= _SHORT_AXIS:
         return [(slice(None), slice(None))]
     bands = [slice(start, start + _BAND_ROWS) for start in range(0, len(matrix), _BAND_ROWS)]
     return [(rows, _used_columns(matrix[rows])) for rows in bands]

@@ -56,38 +56,53 @@ def _between(position: float, length: int) -> tuple:
     return below, float32(position - below)
 
 
-@kernel
-def trilinear(source: np.ndarray, to_source: np.ndarray, out: np.ndarray) -> None:
-    """Each line takes three loops, as the first and the last can then use vector instructions."""
+@helper
+def line_scratch(source: np.ndarray, length: int) -> tuple:
+    return np.empty(length), np.empty((3, length), np.float32), np.empty((8, length), source.dtype)
+
+
+@helper
+def sample_line(source: np.ndarray, positions: np.ndarray, scratch: tuple, out: np.ndarray) -> None:
+    """Trilinear values at the first `len(out)` of `positions`, shape (3, N). The source's edge is repeated.
+
+    There are three loops, as the first and the last can then use vector instructions.
+    """
+    places, shares, corners = scratch
     nx, ny, nz = source.shape
-    dx, dy, dz = to_source[0, 2], to_source[1, 2], to_source[2, 2]
+    for n in range(len(out)):
+        i, shares[0, n] = _between(positions[0, n], nx)
+        j, shares[1, n] = _between(positions[1, n], ny)
+        k, shares[2, n] = _between(positions[2, n], nz)
+        places[n] = (i * ny + j) * nz + k
     # Unsigned indices spare numba its test for negative ones.
     di, dj, dk = uint64(ny * nz * (nx > 1)), uint64(nz * (ny > 1)), uint64(nz > 1)
-    values, length = source.reshape(-1), out.shape[2]
-    places = np.empty(length)
-    a, b, c = np.empty(length, np.float32), np.empty(length, np.float32), np.empty(length, np.float32)
-    corners = np.empty((8, length), source.dtype)
+    values = source.flat
+    for n in range(len(out)):
+        p = uint64(int(places[n]))
+        q, r, s = p + dj, p + di, p + di + dj
+        corners[0, n], corners[1, n] = values[p], values[p + dk]
+        corners[2, n], corners[3, n] = values[q], values[q + dk]
+        corners[4, n], corners[5, n] = values[r], values[r + dk]
+        corners[6, n], corners[7, n] = values[s], values[s + dk]
+    for n in range(len(out)):
+        down, across = shares[1, n], shares[2, n]
+        near = _bilinear(corners[0, n], corners[1, n], corners[2, n], corners[3, n], down, across)
+        far = _bilinear(corners[4, n], corners[5, n], corners[6, n], corners[7, n], down, across)
+        out[n] = mix(near, far, shares[0, n])
+
+
+@kernel
+def trilinear(source: np.ndarray, to_source: np.ndarray, out: np.ndarray) -> None:
+    length = out.shape[2]
+    scratch, positions = line_scratch(source, length), np.empty((3, length))
     for row in range(out.shape[0]):
         for column in range(out.shape[1]):
             first, count, x, y, z = _line(to_source, source.shape, row, column, length)
-            for n in range(count):
-                m = np.float64(int32(n))
-                i, a[n] = _between(x + m * dx, nx)
-                j, b[n] = _between(y + m * dy, ny)
-                k, c[n] = _between(z + m * dz, nz)
-                places[n] = (i * ny + j) * nz + k
-            for n in range(count):
-                p = uint64(int(places[n]))
-                q, r, s = p + dj, p + di, p + di + dj
-                corners[0, n], corners[1, n] = values[p], values[p + dk]
-                corners[2, n], corners[3, n] = values[q], values[q + dk]
-                corners[4, n], corners[5, n] = values[r], values[r + dk]
-                corners[6, n], corners[7, n] = values[s], values[s + dk]
-            line = out[row, column, first:]
-            for n in range(count):
-                near = _bilinear(corners[0, n], corners[1, n], corners[2, n], corners[3, n], b[n], c[n])
-                far = _bilinear(corners[4, n], corners[5, n], corners[6, n], corners[7, n], b[n], c[n])
-                line[n] = mix(near, far, a[n])
+            for axis, start in enumerate((x, y, z)):
+                step = to_source[axis, 2]
+                for n in range(count):
+                    positions[axis, n] = start + int32(n) * step
+            sample_line(source, positions, scratch, out[row, column, first : first + count])
 
 
 @helper

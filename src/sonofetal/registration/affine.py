@@ -20,9 +20,17 @@ class _Stage(NamedTuple):
 
 
 _STAGES = (_Stage(6, 400, 5, None), _Stage(6, 800, 6, 4), _Stage(12, 3000, 6, 1))
+ROUGH_STAGES = _STAGES[:2]
+"""Enough to choose among the starts, and to tell where a structure lies."""
+FINE_STAGES = _STAGES[1:]
+"""For one start that is near already."""
 _DAMPING = 0.02
 _STIFFNESS = 0.1
 """The price of stretching a start, in units of correlation, which stops a poor match from collapsing."""
+_RIDGE = (_DAMPING + _STIFFNESS) * np.eye(12)
+_IDENTITY = np.eye(4)
+_NORMS = np.array([12] * 13 + [13])
+"""The slopes share the moving value's norm."""
 
 _FLIPS = transforms.CUBE_SYMMETRIES[:8]
 _ABOUT_SHORT_AXIS = transforms.CUBE_SYMMETRIES[:16]
@@ -49,7 +57,11 @@ def moment_starts(fixed: Region, moving: Region) -> np.ndarray:
 
 
 def register_affine(
-    channels: Sequence[Channel], points_mm: np.ndarray, size_mm: float, starts: np.ndarray
+    channels: Sequence[Channel],
+    points_mm: np.ndarray,
+    size_mm: float,
+    starts: np.ndarray,
+    stages: Sequence[_Stage] = _STAGES,
 ) -> AffineFit:
     """The best transform reached from `starts`, which are fixed-to-moving matrices of shape (S, 4, 4).
 
@@ -62,7 +74,7 @@ def register_affine(
     origins, changes = starts @ unit_to_fixed, np.tile(np.eye(4), (len(starts), 1, 1))
     total = sum(channel.weight for channel in channels)
     scores = correlations = np.zeros(len(starts))
-    for stage in _STAGES:
+    for stage in stages:
         best = np.argsort(-scores, kind="stable")[: stage.starts]
         origins, changes = origins[best], changes[best]
         points = as_floats(units[:, : stage.points])
@@ -71,8 +83,9 @@ def register_affine(
             for c in channels
         ]
         for iteration in range(stage.iterations + 1):
-            parts = zip(*(term.linearise(origins @ changes) for term in terms), strict=True)
-            correlations, slopes, curvatures = (np.sum(part, axis=0) / total for part in parts)
+            matrices = origins @ changes
+            parts = zip(*(term.linearise(matrices) for term in terms), strict=True)
+            correlations, slopes, curvatures = (sum(part) / total for part in parts)
             strains = _strains(changes)
             scores = correlations - _STIFFNESS / 2 * (strains**2).sum(axis=(1, 2))
             if iteration < stage.iterations:
@@ -92,12 +105,12 @@ def _strains(changes: np.ndarray) -> np.ndarray:
 
 
 def _steps(slopes: np.ndarray, curvatures: np.ndarray) -> np.ndarray:
-    steps = np.linalg.solve(curvatures + (_DAMPING + _STIFFNESS) * np.eye(12), slopes[..., None])
+    steps = np.linalg.solve(curvatures + _RIDGE, slopes[..., None])
     # A short step cannot make a matrix singular.
     steps /= np.maximum(np.linalg.norm(steps, axis=1, keepdims=True) / 0.3, 1)
-    matrices = np.tile(np.eye(4), (len(steps), 1, 1))
-    matrices[:, :3] += steps.reshape(-1, 3, 4)
-    return matrices
+    matrices = np.zeros((len(steps), 4, 4))
+    matrices[:, :3] = steps.reshape(-1, 3, 4)
+    return matrices + _IDENTITY
 
 
 class _Term:
@@ -116,20 +129,21 @@ class _Term:
         self.rows = np.zeros((len(starts), 14, points.shape[1]), np.float32)
         low, high = points.min(axis=1), points.max(axis=1)
         corners = np.c_[np.where(_FLIPS.sum(axis=1) > 0, high[:3] + 0.3, low[:3] - 0.3), np.ones(8)]
-        self._sample(channel.fixed.at(voxel_mm, (corners @ unit_to_fixed.T)[:, :3]), unit_to_fixed[None])
+        fixed = channel.fixed.at(voxel_mm, (corners @ unit_to_fixed.T)[:, :3])
+        self._sample(fixed, np.linalg.inv(fixed.grid.affine) @ unit_to_fixed[None])
         self.rows[:, 13] = self.rows[0, 12]
         self.moving = channel.moving.at(voxel_mm, (corners @ starts.mT)[..., :3].reshape(-1, 3))
+        self._moving_to_index = np.linalg.inv(self.moving.grid.affine)
 
-    def _sample(self, level: Volume, matrices: np.ndarray) -> None:
-        to_index = as_floats(np.linalg.inv(level.grid.affine) @ matrices)
-        kernels.sample_points(level.array, to_index, self.points, self.rows)
+    def _sample(self, level: Volume, to_index: np.ndarray) -> None:
+        kernels.sample_points(level.array, to_index.astype(np.float32), self.points, self.rows)
 
     def linearise(self, matrices: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The weighted correlations (S,), their slopes (S, 12) and their curvatures (S, 12, 12)."""
-        self._sample(self.moving, matrices)
+        self._sample(self.moving, self._moving_to_index @ matrices)
         self.rows -= self.rows.mean(axis=2, keepdims=True)
         products = (self.rows @ self.rows.mT).astype(float)
-        norms = np.sqrt(products[:, [12] * 13 + [13], [12] * 13 + [13]]) + 1e-20
+        norms = np.sqrt(products[:, _NORMS, _NORMS]) + 1e-20
         products /= norms[:, :, None] * norms[:, None]
         correlations, with_moving = products[:, 12, 13], products[:, :12, 12]
         slopes = products[:, :12, 13] - correlations[:, None] * with_moving

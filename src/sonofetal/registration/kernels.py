@@ -10,7 +10,7 @@ import numpy as np
 from numba import float32, int32, uint64
 
 from sonofetal.compiling import helper, kernel
-from sonofetal.geometry.kernels import mix
+from sonofetal.geometry.kernels import line_scratch, mix, sample_line
 
 
 @helper
@@ -96,6 +96,7 @@ def sample_grid(
     line = np.empty((3, cells + 2), np.float32)
     moved = np.empty((3, cells, 2), np.float32)
     places = moved.reshape(3, 2 * cells)
+    scratch = line_scratch(image, length)
     for x in range(out.shape[0]):
         i, i1, a = _between(0.5 * x - 0.25, field.shape[1])
         for y in range(out.shape[1]):
@@ -116,8 +117,7 @@ def sample_grid(
                 for z in range(length):
                     out[x, y, z] = _commonest(image, places[0, z], places[1, z], places[2, z])
             else:
-                for z in range(length):
-                    out[x, y, z] = _linear(image, places[0, z], places[1, z], places[2, z])[0]
+                sample_line(image, places, scratch, out[x, y])
 
 
 @kernel
