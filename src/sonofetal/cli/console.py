@@ -117,8 +117,13 @@ def announce_compiling() -> None:
         say("The first run compiles registration and fusion, which takes some seconds.", error=True)
 
 
-def finish(results: Sequence["Result"], output: Path) -> None:
-    """Say what happened, and exit with 1 if a scan was refused."""
+def quoted(path: Path) -> str:
+    """As it is typed in a command. Double quotes work in the shells of Windows too."""
+    return f'"{path}"' if " " in str(path) else str(path)
+
+
+def finish(results: Sequence["Result"], output: Path, next_step: str = "check and correct them") -> None:
+    """Say what happened and what `review` is now for, and exit with 1 if a scan was refused."""
     notable = [result for result in results if result.status != "ok" and not result.decision]
     for result in notable[:_MOST_LINES]:
         about = "" if result.status == "refused" else f"{result.case}: "  # A refusal names its file itself.
@@ -134,4 +139,5 @@ def finish(results: Sequence["Result"], output: Path) -> None:
     say(f"Table: {output / RESULTS_TABLE}")
     if (output / REPORT_FILE).exists():
         say(f"Report: {output / REPORT_FILE}")
+        say(f"To {next_step}: sonofetal review {quoted(output)}")
     raise typer.Exit(1 if counts["refused"] else 0)

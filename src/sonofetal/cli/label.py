@@ -44,4 +44,4 @@ def label(
             progress=progress,
             **options,
         )
-    finish(results, output)
+    finish(results, output, "draw strokes in your browser")

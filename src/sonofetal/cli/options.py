@@ -166,7 +166,8 @@ def check_choices(method: BrainMethod, choices: dict[str, Any]) -> None:
         if "length" in choices:
             raise UsageError("--length is for the volume method. The slice network takes --steps.")
     elif others := choices.keys() & {"preset", "variant", "width", "tasks", "steps", "hc18", "fetal_planes"}:
-        raise UsageError(f"`{min(others)}=` is for the slice network. Add --method slices.")
+        remedy = "Use --minutes or --length, or add" if others == {"steps"} else "Add"
+        raise UsageError(f"`{min(others)}=` is for the slice network. {remedy} --method slices.")
 
 
 def _sharing(options: Callable[..., dict[str, Any]]) -> Callable[[Callable[..., None]], Callable[..., None]]:

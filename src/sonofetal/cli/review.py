@@ -14,5 +14,9 @@ def review(
     """Check, decide and correct in the browser. Ctrl-C stops it."""
     from sonofetal.commands.review import review
 
+    def announce(address: str) -> None:
+        say(address)  # Alone on standard output, where a script may read it.
+        say("Open that address in your browser. Your work is saved as you go; Ctrl-C stops.", error=True)
+
     with showing_notices():
-        review(results, port=port, browser=browser, announce=say)
+        review(results, port=port, browser=browser, announce=announce)

@@ -3,7 +3,7 @@ from typing import Annotated, Any
 
 import typer
 
-from sonofetal.cli.console import announce_compiling, progress_bars, say, show_table
+from sonofetal.cli.console import announce_compiling, progress_bars, quoted, say, show_table
 from sonofetal.cli.options import (
     BrainMethod,
     Dataset,
@@ -22,6 +22,10 @@ app = typer.Typer(help="Train or fine-tune a model. Repeat a command to resume i
 ModelOutput = Annotated[
     Path, typer.Option("--output", "-o", metavar="MODEL", help="The model folder to write.")
 ]
+
+
+def _show_use(command: str, option: str, model: Path) -> None:
+    say(f"Model written. Use it with: sonofetal {command} SCANS -o DIR {option} {quoted(model)}")
 
 
 @app.command()
@@ -49,7 +53,7 @@ def brain(
             raise UsageError("--only is for the volume method. The slice network takes --task.")
         else:
             train_slices(dataset, output, progress=progress, **choices)
-    say(f"Model written. Use it with: sonofetal brain --method {method} --model {output}")
+    _show_use("brain" if method == BrainMethod.VOLUME else "brain --method slices", "--model", output)
 
 
 @app.command()
@@ -80,7 +84,7 @@ def structures(
             progress=progress,
             **options,
         )
-    say(f"Model written. Use it with: sonofetal brain --structure-model {output}")
+    _show_use("brain", "--structure-model", output)
 
 
 @app.command()
@@ -100,7 +104,7 @@ def placenta(
     with progress_bars() as progress:
         model = train_placenta(dataset, output, atlases=atlases, progress=progress, **choices)
     show_table([(name.replace("_", " "), f"{score:g}") for name, score in model.description.scores.items()])
-    say(f"Model written. Use it with: sonofetal placenta --model {output}")
+    _show_use("placenta", "--model", output)
     say(
         "The model folder holds your scans as atlases, without names or header text. "
         "Share it only as you would them."

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 from sonofetal.brain.predict import open_brain_model
 from sonofetal.brain.result import aligned_grid
@@ -20,6 +21,7 @@ from sonofetal.runner.run import run
 from sonofetal.sheets.columns import SheetOptions
 from sonofetal.sheets.roles import FOR_BRAINS
 from sonofetal.study.listing import Study
+from sonofetal.study.model_change import warn_of_new_model
 
 
 @checks_keywords
@@ -93,4 +95,5 @@ def run_brain(
     predict = partial(brain.predict, method, opened.folder.resolve(), own_structures)
     job = Job("brain", brain.PIPELINE, predict, settings, brain.file_options(voxel_mm, scale))
     found = find_scans(scans, reading, SheetOptions.of(columns, keep), FOR_BRAINS)
+    warn_of_new_model(Path(output), job.command, job.settings)
     return run(job, with_age(found, age), output, workers, scheduler, progress)

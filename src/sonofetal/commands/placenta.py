@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from pathlib import Path
 
 from sonofetal.datasets.scan_list import Sources, find_scans
 from sonofetal.io.loadsave import FilePath
@@ -16,6 +17,7 @@ from sonofetal.runner.run import run
 from sonofetal.sheets.columns import SheetOptions
 from sonofetal.sheets.roles import FOR_PLACENTAS
 from sonofetal.study.listing import Study
+from sonofetal.study.model_change import warn_of_new_model
 
 
 @checks_keywords
@@ -58,4 +60,5 @@ def run_placenta(
     settings = {"model_sha256": opened.sha256, "model_trained_on": opened.description.trained_on}
     job = Job("placenta", placenta.PIPELINE, partial(placenta.predict, opened.folder.resolve()), settings)
     found = find_scans(scans, reading, SheetOptions.of(columns, keep), FOR_PLACENTAS)
+    warn_of_new_model(Path(output), job.command, job.settings)
     return run(job, found, output, workers, scheduler, progress)

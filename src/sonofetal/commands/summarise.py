@@ -78,7 +78,7 @@ def summarise(
     with work.locked():
         corrected, left_out = corrected_pairs(cohort, work.own / "predicted.json", workers, progress)
         sections = [
-            counts_section(cohort, Decisions(cohort.folder, {scan.case for scan in cohort.scans}).notes),
+            counts_section(cohort, Decisions(cohort.folder, {scan.case for scan in cohort.scans})),
             agreement.reference_section(references, breakdowns),
             agreement.corrections_section(corrected, breakdowns, left_out),
             repeats_section(cohort, references),

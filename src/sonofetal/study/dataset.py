@@ -23,7 +23,7 @@ def as_dataset(folder: Path, results: Sequence[Result], needs_pose: bool) -> lis
     if not chosen:
         raise UsageError(
             f"{folder}: none of its cases is accepted or corrected. "
-            f"Correct some masks, or accept some cases in {DECISIONS_FILE}."
+            f"Correct or accept some in `sonofetal review`, or in {DECISIONS_FILE}."
         )
     unposed = [result.case for result in chosen if needs_pose and result.value("scan_to_brain") is None]
     if unposed and len(unposed) < len(chosen):

@@ -55,6 +55,8 @@ class Decisions:
         self.changed_ns = changed_ns(self.path)
         self.by_case: dict[str, Decision] = {}
         self.notes: dict[str, str] = {}
+        self.once_rejected: set[str] = set()
+        """The cases whose rejection has lapsed, whatever has been decided since."""
         self.strays: list[str] = []
         """A message for each decision on a case that is not here."""
         self._rows: dict[str, list[list[str]]] = defaultdict(list)
@@ -94,6 +96,8 @@ class Decisions:
                     )
                 continue
             self._rows[case].append(cells)
+            if named.get("lapsed") == "reject":
+                self.once_rejected.add(case)
             if note := named.get("note"):
                 self.notes[case] = from_cell(note)
             if decision and self.by_case.setdefault(case, decision) != decision:

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
@@ -23,6 +23,7 @@ from sonofetal.study.result import FORMAT_VERSION, RECORD_FILE, Result
 from sonofetal.study.sources import Sources
 
 _MOVING_IN = "moving-in"
+_MOST_NAMED_LAPSES = 3
 
 
 @contextmanager
@@ -184,13 +185,23 @@ class ResultsFolder:
         decisions = self.decisions
         marked = [result for result in self.results.values() if result.provenance.lapsed]
         lapsed = [result.case for result in marked if decisions.of(result.case) == result.provenance.lapsed]
-        for case in lapsed:
-            notice(f"{case}: its result has changed, so the decision to {decisions.of(case)} it has lapsed.")
+        self._announce_lapses(lapsed)
         decisions.lapse(lapsed)
         if lapsed:
             self._decisions = None
         for result in marked:
             self._store(result.case, result.with_provenance(lapsed=""))
+
+    def _announce_lapses(self, cases: Sequence[str]) -> None:
+        if len(cases) > _MOST_NAMED_LAPSES:
+            notice(
+                f"{self.path}: {len(cases)} results have changed, so the decisions on them have lapsed. "
+                f"They are in the column 'lapsed' of {DECISIONS_FILE}. Decide again in `sonofetal review`."
+            )
+            return
+        for case in cases:
+            decision = self.decisions.of(case)
+            notice(f"{case}: its result has changed, so the decision to {decision} it has lapsed.")
 
     def _store(self, name: str, result: Result) -> None:
         draft = self.drafts / uuid4().hex

@@ -94,6 +94,12 @@ def _heading_named(cohort: Cohort, name: str, own: Sequence[str] = ()) -> str:
         return found[0]
     if found:
         raise UsageError(f"{cohort.folder}: '{name}' may be '{found[0]}' or '{found[1]}'. Write it exactly.")
+    similar = [one for one in headings if compact(name) and compact(name) in compact(one)]
+    if similar:
+        raise UsageError(
+            f"{cohort.folder}: no column of your sheet in these results is named '{name}'. "
+            f"If you mean {' or '.join(map(repr, similar))}, write the whole heading, in quotes."
+        )
     present = f"It has {', '.join(map(repr, headings))}." if headings else "They were run without a sheet."
     raise UsageError(
         f"{cohort.folder}: no column of your sheet in these results is named '{name}'. {present} "

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from sonofetal.errors import for_command_line
 from sonofetal.io.names import RESULTS_TABLE
+from sonofetal.study.decisions import Decisions
 from sonofetal.study.result import Result
 from sonofetal.summary import plots
 from sonofetal.summary.cohort import Cohort, count_women
@@ -27,12 +28,11 @@ _IN_METHODS = {
 }
 
 
-def counts_section(cohort: Cohort, notes: Mapping[str, str]) -> Section:
-    """`notes` are those of the decisions, by case."""
+def counts_section(cohort: Cohort, decisions: Decisions) -> Section:
     rows = []
     for scan in cohort.scans:
         outcome = _outcome(scan.result)
-        reason = _reason(scan.result, outcome, notes.get(scan.case, ""))
+        reason = _reason(scan.result, outcome, decisions.notes.get(scan.case, ""))
         rows.append({"case": scan.case, "woman": scan.woman_name, "outcome": outcome, "reason": reason})
     found = Counter(row["outcome"] for row in rows)
     counts = {"scans": len(rows), **{outcome: found[outcome] for outcome in _OUTCOMES}}
@@ -56,6 +56,12 @@ def counts_section(cohort: Cohort, notes: Mapping[str, str]) -> Section:
     if counts["not_reviewed"]:
         waiting = counted(counts["not_reviewed"], "flagged scan")
         section.notes.append(f"Left out until you decide in `sonofetal review`: {waiting}.")
+    back = [row["case"] for row in rows if row["outcome"] == "ok" and row["case"] in decisions.once_rejected]
+    if back:
+        section.notes.append(
+            f"Used although you once rejected them, as their results have changed since: {', '.join(back)}. "
+            "Decide on them again in `sonofetal review`."
+        )
     shown = {"label": "Outcome", "used": "Used", "scans": "Scans", "reason": "Reason"}
     section.add_table("counts", "What became of the scans", reasons, shown)
     section.add_table("scans", "Each scan's outcome", rows)
@@ -66,7 +72,10 @@ def counts_section(cohort: Cohort, notes: Mapping[str, str]) -> Section:
     if counts["used"] < len(rows):
         section.methods.append(f"We excluded {len(rows) - counts['used']:,}{_parts(counts, _LEFT_OUT)}.")
     if not cohort.names_women:
-        section.notes.append("No sheet names the women, so each scan counts as another woman's.")
+        section.notes.append(
+            "No column was taken for the woman, so each scan counts as a different woman's. If some were "
+            f"scanned twice, run `sonofetal {cohort.command}` on a sheet with a column named 'woman'."
+        )
         section.methods.append("Each scan was taken to be of a different woman.")
     return section
 

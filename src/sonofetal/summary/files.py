@@ -41,7 +41,7 @@ def summary_files(
         pictures={plot.name: b64encode(files[f"{FIGURES}/{plot.name}.svg"]).decode() for plot in plots},
         references=[reference.text for reference in cited.values()],
         shown=shown,
-        as_note=for_command_line,
+        as_note=lambda note: for_command_line(note).split("`"),
     )
     files |= {f"{TABLES}/{table.name}.csv": encode(table_text(table.columns, table.rows)) for table in tables}
     paragraphs = [data["methods"], *(reference.text for reference in cited.values())]

@@ -36,7 +36,7 @@ def repeats_section(cohort: Cohort, references: Mapping[Measure, Comparison]) ->
     visits = [scans for visit in cohort.visits if len(scans := _without_copies(visit)) > 1]
     if not visits:
         section.text.append(
-            "No woman has two used scans from one visit. Your sheet's woman column tells that."
+            "Repeatability needs women with two usable scans from one visit, and your sheet shows none."
         )
         return section
     if not tells_visits(cohort.scans):

@@ -13,7 +13,7 @@ function numberRow(scan, { name, label, unit, stem }) {
     {},
     element("th", {}, label),
     element("td", {}, value || "–"),
-    element("td", { className: "quiet" }, value && unit),
+    element("td", { className: "quiet" }, unit),
     element(
       "td",
       { className: Math.abs(z) > 2 ? "review" : "", title },
