@@ -101,8 +101,11 @@ def test_a_placenta_that_ends_at_a_shadow_needs_review_and_one_beside_fluid_does
 
 
 def test_fuse_flags_shadow_too(placentas, tmp_path):
-    sonofetal.save(shadowed(*pair(placentas), 0.4), tmp_path / "dark.nii")
-    (result,) = sonofetal.run_fuse(tmp_path / "dark.nii", placentas, tmp_path / "out")
+    scan, mask = pair(placentas)
+    sonofetal.save(scan, tmp_path / "atlas/imagesTr/clear.nii")
+    sonofetal.save(Volume(mask.array.astype(np.uint8), mask.grid), tmp_path / "atlas/labelsTr/clear.nii")
+    sonofetal.save(shadowed(scan, mask, 0.4), tmp_path / "dark.nii")
+    (result,) = sonofetal.run_fuse(tmp_path / "dark.nii", tmp_path / "atlas", tmp_path / "out")
     assert "in_shadow" in result.flags
 
 

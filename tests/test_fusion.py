@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import sonofetal
 from sonofetal.errors import ScanError, UsageError
 from sonofetal.fusion.atlas import Atlas
 from sonofetal.fusion.multi_atlas import (
@@ -105,7 +106,27 @@ def test_the_most_similar_atlases_are_chosen(target, atlases):
     fusion = fuse(target.image, pool, settings=FusionSettings(atlas_count=3))
     assert fusion.atlas_names[0] == target.name and set(fusion.atlas_names[1:]) == {"atlas1", "atlas2"}
     assert list(fusion.similarities) == sorted(fusion.similarities, reverse=True)
-    assert max(fuse(noise, atlases[:2]).similarities) < 0.5 < min(fusion.similarities)
+    assert warp_atlases(noise, atlases[:2])[0].similarity < 0.5 < min(fusion.similarities)
+
+
+def test_atlases_that_put_the_structure_in_different_places_are_refused(target, atlases):
+    scattered = []
+    for number, atlas in enumerate(atlases[:3]):
+        place = np.zeros(atlas.labels.grid.shape, np.uint8)
+        centre = np.round(atlas.labels.grid.to_index(atlas.labels.grid.centre_mm + 14 * np.eye(3)[number]))
+        place[tuple(slice(n - 4, n + 4) for n in centre.astype(int))] = 1
+        scattered.append(Atlas(atlas.name, atlas.image, Volume(place, atlas.labels.grid)))
+    with pytest.raises(ScanError, match="different places"):
+        fuse(target.image, scattered)
+
+
+def test_a_single_atlas_always_needs_review(target, atlases, tmp_path):
+    sonofetal.save(target.image, tmp_path / "scan.nii")
+    sonofetal.save(atlases[0].image, tmp_path / "atlases/imagesTr/a.nii")
+    mask = Volume((atlases[0].labels.array != 0).astype(np.uint8), atlases[0].labels.grid)
+    sonofetal.save(mask, tmp_path / "atlases/labelsTr/a.nii")
+    (result,) = sonofetal.run_fuse(tmp_path / "scan.nii", tmp_path / "atlases", tmp_path / "out")
+    assert (result.status, list(result.flags)) == ("review", ["single_atlas"])
 
 
 def test_a_box_of_too_many_voxels_is_fused_coarsely_and_labelled_finely(target, atlases):

@@ -81,6 +81,45 @@ def test_resampling_in_slabs_into_any_layout_matches_scipy(seed, monkeypatch):
 
 
 @pytest.mark.parametrize("seed", SEEDS)
+def test_resampling_matches_scipy_up_to_the_faces_and_fills_beyond_them(seed):
+    rng = np.random.default_rng(seed)
+    grid = random_grid(rng)
+    grid = grid.resized(rng.permutation([1 + seed % 3, 5, 9]))
+    source = Volume(rng.integers(1, 256, grid.shape).astype(np.uint8), grid)
+    target = Grid.centred((30, 31, 32), grid.extent_mm.max() / 20, grid.centre_mm)
+    index = grid.to_index(np.moveaxis(target.points_mm(), 0, -1))
+    inside = ((index >= -0.5) & (index < np.subtract(grid.shape, 0.5))).all(axis=-1)
+    nearest, linear = (
+        ndimage.map_coordinates(source.array, np.moveaxis(index, -1, 0), float, order, "nearest")
+        for order in (0, 1)
+    )
+    assert 0 < inside.mean() < 0.5
+    assert np.abs(resample(source, target, fill=-7).array - np.where(inside, linear, -7)).max() < 1e-3
+    assert np.mean(resample_labels(source, target).array != nearest * inside) < 1e-4
+
+
+def test_resampling_onto_its_own_grid_changes_nothing_and_a_distant_grid_is_all_fill():
+    rng = np.random.default_rng(0)
+    grid = random_grid(rng)
+    source = Volume(rng.integers(1, 256, grid.shape).astype(np.uint8), grid)
+    assert np.array_equal(resample(source, grid).array, source.array)
+    assert np.array_equal(resample_labels(source, grid).array, source.array)
+    assert not resample(source, grid.moved(transforms.affine(np.eye(3), 1e15))).array.any()
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_enlarging_by_slabs_matches_scipy(seed, monkeypatch):
+    monkeypatch.setattr(filters, "_SLAB_VOXELS", 2000)
+    rng = np.random.default_rng(seed)
+    array = rng.random(rng.integers(2, 12, 3))
+    shape = tuple(rng.integers(40, 70, 3))
+    slabs = [filters.enlarge(array, shape, slab) for slab in filters.slabs(shape)]
+    expected = ndimage.zoom(array, np.divide(shape, array.shape), order=1, mode="nearest", grid_mode=True)
+    assert len(slabs) > 1
+    assert np.abs(np.concatenate(slabs, axis=2) - expected).max() < 1e-5
+
+
+@pytest.mark.parametrize("seed", SEEDS)
 def test_boxes_holes_and_outlines_match_the_plain_ways(seed):
     rng = np.random.default_rng(seed)
     grid = random_grid(rng)

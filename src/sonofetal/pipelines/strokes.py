@@ -34,7 +34,10 @@ def predict(kind: Kind, results: Path, ref: ScanRef, scan: Volume) -> Findings:
     elif before:
         strokes, mask = before
     else:
-        raise ScanError(f"it has no strokes yet. Save some as {ref.case}.seg.nrrd in the `strokes=` folder.")
+        raise ScanError(
+            "it has no strokes yet. Draw some in `sonofetal review`, "
+            f"or save them as {ref.case}.seg.nrrd in the `strokes=` folder."
+        )
     return Findings(
         LabelMap.of_mask(mask, kind.structure or "label"),
         files={DRAWN_STROKES: strokes},

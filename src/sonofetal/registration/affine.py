@@ -1,6 +1,7 @@
 """Affine registration by Gauss-Newton on the correlation at sample points, from many starts at once."""
 
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -85,7 +86,7 @@ def register_affine(
         for iteration in range(stage.iterations + 1):
             matrices = origins @ changes
             parts = zip(*(term.linearise(matrices) for term in terms), strict=True)
-            correlations, slopes, curvatures = (sum(part) / total for part in parts)
+            correlations, slopes, curvatures = (reduce(np.add, part) / total for part in parts)
             strains = _strains(changes)
             scores = correlations - _STIFFNESS / 2 * (strains**2).sum(axis=(1, 2))
             if iteration < stage.iterations:
