@@ -42,11 +42,14 @@ def ball_scan(seed):
     return Volume((grey + np.random.default_rng(seed).integers(0, 5, GRID.shape)).astype(np.int16), GRID)
 
 
-def run_balls(scans, output, radius=6):
-    """A command whose model, set by `radius`, finds `ball(radius)` in each `ball_scan`."""
+def run_balls(scans, output, radius=6, alter=np.asarray):
+    """A command whose model, set by `radius`, finds `ball(radius)` in each `ball_scan`.
+
+    `alter` changes the mask of what still counts as the same model.
+    """
 
     def predict(ref, scan):
-        mask = Volume((scan.array >= 200 - 10 * radius).astype(np.uint8), scan.grid)
+        mask = Volume(alter((scan.array >= 200 - 10 * radius).astype(np.uint8)), scan.grid)
         if not mask.array.any():
             raise sonofetal.ScanError("nothing was found.")
         return Findings(LabelMap.of_mask(mask, "label"))

@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from studies import ball, decide, draw, rows, run_balls
+from studies import ball, decide, draw, ml, rows, run_balls
 
 import sonofetal
 from sonofetal import UsageError
@@ -66,6 +66,23 @@ def test_a_decision_lapses_only_when_its_result_changes(balls, caplog):
         "note": "blurred",
         "lapsed": "reject",
     }
+
+
+def test_a_decision_outlasts_the_rounding_of_a_new_version_but_not_a_real_change(balls, monkeypatch):
+    scans, out = balls
+    (out / "decisions.csv").write_text("case,decision\na,accept\nb,reject\n")
+
+    def run_version(version, mask):
+        monkeypatch.setattr("sonofetal.runner.run.__version__", version)
+        monkeypatch.setattr("sonofetal.runner.draft._versions", lambda: {"sonofetal": version})
+        return run_balls(scans, out, alter=lambda found: mask)[0].volume_ml
+
+    all_but_one = ball(6)
+    all_but_one[14 + 3, 12 + 3, 10 + 4] = 0
+    assert run_version("98", all_but_one) == pytest.approx(ml(ball(6)) - 0.002)
+    assert decisions(out) == ["accept", "reject", ""]
+    run_version("99", ball(5.8))
+    assert decisions(out) == ["", "", ""]
 
 
 def test_a_correction_ends_an_earlier_decision_and_not_a_later_one(balls):

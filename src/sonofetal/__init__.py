@@ -4,7 +4,7 @@ import os
 
 import lazy_loader
 
-__version__ = "0.8.0"
+__version__ = "0.9.0"
 
 # ONNX Runtime reads this when it is imported, and otherwise starts its telemetry.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"

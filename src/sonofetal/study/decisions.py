@@ -8,21 +8,16 @@ import io
 import os
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
-from functools import cache
 from pathlib import Path
 
-import numpy as np
-
 from sonofetal.errors import UsageError
-from sonofetal.geometry import transforms
 from sonofetal.io.atomic import encode, replacing
 from sonofetal.io.digests import digest_of
 from sonofetal.io.names import DECISIONS_FILE, WORKBOOK_SUFFIXES, stem
 from sonofetal.io.table import as_cell, as_exact_cell, from_cell
 from sonofetal.progress import notice
 from sonofetal.sheets.sheet import Record, Sheet, read_sheet
-from sonofetal.study.kinds import Kind
-from sonofetal.study.measures import measures_of
+from sonofetal.study.changes import size_digits
 from sonofetal.study.result import Decision, Result
 
 _HEADINGS = {
@@ -42,9 +37,6 @@ _WORDS: dict[str, Decision] = {
 }
 NOTE_COLUMN = "decision_note"
 """What the report calls the note, since it exports a manifest's columns too."""
-_SAME_POSE_DEG = 0.1
-_SAME_POINT = 0.05
-"""In millimetres or pixels."""
 
 
 class Decisions:
@@ -182,50 +174,13 @@ def changed_ns(path: Path) -> int | None:
 
 
 def revision(result: Result) -> str:
-    """Of what a person sees when they decide. A new path, name, age or version leaves it as it is."""
+    """Of what a person sees when they decide. A new path, name or age leaves it as it is."""
     record = result.provenance
-    sizes = [result.value(name) for name in _size_names(result.kind)]
+    sizes = [result.value(name) for name in size_digits(result.kind)]
     corrections = sorted(one.checksum for one in record.corrections.values())
     masks = (record.mask_checksum, record.structures_checksum)
     scan = (record.scan.voxel_digest, record.scan.affine)
     return digest_of(scan, result.status == "refused", masks, sizes, corrections)[:12]
-
-
-@cache
-def _size_names(kind: Kind) -> list[str]:
-    return [measure.name for measure in measures_of(kind) if measure.is_size]
-
-
-def really_changed(earlier: Result, later: Result) -> bool:
-    """Whether the outline, the pose or a size differs. A new age, name or version alone is no change."""
-    if "refused" in (earlier.status, later.status):
-        return earlier.status != later.status
-    marks = [
-        (earlier.provenance.scan.voxel_digest, later.provenance.scan.voxel_digest),
-        (earlier.provenance.mask_checksum, later.provenance.mask_checksum),
-        (earlier.provenance.structures_checksum, later.provenance.structures_checksum),
-    ]
-    if any(old and old != new for old, new in marks):
-        return True
-    sizes = _size_names(later.kind)
-    # A size that a later release adds is no change in what was decided on.
-    if any(earlier.value(name) != later.value(name) for name in (earlier.model_extra or {}).keys() & sizes):
-        return True
-    for name in later.kind.editable_fields:
-        old = earlier.value(name)
-        new = later.value(name)
-        if old is not None and (new is None or not _is_same(name, np.array(old), np.array(new))):
-            return True
-    return False
-
-
-def _is_same(field: str, old: np.ndarray, new: np.ndarray) -> bool:
-    if field == "plane":
-        return bool(old == new)
-    if field != "scan_to_brain":
-        return bool(np.abs(old - new).max() < _SAME_POINT)
-    shift_mm = np.linalg.norm((np.linalg.inv(old) - np.linalg.inv(new))[:3, 3])
-    return bool(shift_mm < 10 * _SAME_POINT and transforms.angle_deg(old, new) < _SAME_POSE_DEG)
 
 
 def _spellings(case: str) -> Iterator[str]:

@@ -16,7 +16,8 @@ from sonofetal.io.work_folder import WorkFolder
 from sonofetal.progress import notice
 from sonofetal.study import format_1
 from sonofetal.study.case_files import Plan, finish_draft, move_in
-from sonofetal.study.decisions import Decisions, changed_ns, really_changed
+from sonofetal.study.changes import really_changed
+from sonofetal.study.decisions import Decisions, changed_ns
 from sonofetal.study.edits import Edits, find_edits
 from sonofetal.study.reading import Remembered, check_version, read_results
 from sonofetal.study.result import FORMAT_VERSION, RECORD_FILE, Result
