@@ -1,6 +1,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# The tools are installed uncompiled, as most of their modules are never used. Where this is set,
+# each of the many processes that the tests start would compile all that it imports again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test check
 
 demo: .venv/plain-installed

@@ -63,6 +63,12 @@ def cli(monkeypatch, capsys):
 
 
 @pytest.fixture
+def no_bytecode(monkeypatch):
+    """For a process under a limit on file size: Python 3.11 would cut its .pyc files short, and keep them."""
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")
+
+
+@pytest.fixture
 def table():
     def read(path):
         with path.open(encoding="utf-8", newline="") as stream:

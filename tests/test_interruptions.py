@@ -109,6 +109,7 @@ def test_stopped_at_every_rename_while_replacing_a_result(study, monkeypatch):
     assert 5 < allowed < 99
 
 
+@pytest.mark.usefixtures("no_bytecode")
 def test_a_full_disk_gets_a_clear_error_and_loses_nothing(study):
     def no_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))

@@ -194,6 +194,7 @@ def test_moving_one_plane_keeps_another_that_she_typed(brains):
     assert json.loads((case / "corrections/planes.json").read_text()).keys() == {"midsagittal", "coronal"}
 
 
+@pytest.mark.usefixtures("no_bytecode")
 def test_a_disk_that_takes_no_more_changes_nothing(balls):
     _, out = balls
     with served(out) as server:
