@@ -41,7 +41,7 @@ def test_the_tutorial(tmp_path, monkeypatch, cli, table):
     # The picture is of the predicted plane, and the table's row is by now of the corrected mask's.
     in_3d = sonofetal.measure_brain(sonofetal.align_brain("heads/imagesTr/sim21-00000.nii.gz")).hc_mm
     in_2d = float(table(tmp_path / "measured/results.csv")[0]["hc_mm"])
-    assert abs(in_2d / in_3d - 1) < 0.01
+    assert abs(in_2d - in_3d) < 1
     assert all(float(row["dice"]) > 0.8 for row in table(tmp_path / "placentas/evaluation.csv")[8:])
     assert [row["status"] for row in table(tmp_path / "labelled/results.csv")].count("refused") == 2
     checked = table(tmp_path / "check/results.csv")

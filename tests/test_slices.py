@@ -76,7 +76,9 @@ def test_given_perfect_labels_the_geometry_recovers_the_pose(seed, signs):
     assert transforms.is_rigid(found.scan_to_brain)
     assert transforms.angle_deg(found.scan_to_brain, head.scan_to_brain) < 2
     assert transforms.apply(found.scan_to_brain, head.pose.centre_mm) == pytest.approx(0, abs=0.3)
-    assert np.linalg.norm(head.eyes - found.eye_mm, axis=1).min() < stack.grid.spacing_mm[0] / 2
+    # The stack ends with the skull. Where that cuts an eye short, its centre moves, by under half a slice.
+    is_cut = stack.answers["eye"][..., [0, -1]].any()
+    assert np.linalg.norm(head.eyes - found.eye_mm, axis=1).min() < (0.6 if is_cut else 0.2)
     for reflection in (found.m_s, found.m_a):
         assert reflection @ reflection == pytest.approx(np.eye(4), abs=1e-9)
 
@@ -179,7 +181,7 @@ def test_the_shipped_model_aligns_axial_scans_and_reports_its_factors(axial, tmp
     assert summary["up_right"] == summary["front_right"] == 1
     assert summary["jaccard"] > 0.88
     assert summary["skull_error_mm"] < 5
-    assert summary["slice_level_2way"] > 0.8
+    assert summary["slice_level_2way"] > 0.9
     for path in tmp_path.glob("*/result.json"):
         record = json.loads(path.read_text())
         product = np.linalg.multi_dot([record["factors"][name] for name in ("M_e", "M_o", "M_s", "M_a")])
