@@ -9,9 +9,9 @@ from browsing import CHROMIUM, FIREFOX, User
 from studies import ball_scan, run_balls
 
 import sonofetal
-from sonofetal import Grid, Volume
+from sonofetal import Grid, Volume, save
 from sonofetal.cli import main
-from sonofetal.geometry import transforms
+from sonofetal.geometry import filters, transforms
 
 
 @pytest.fixture
@@ -47,6 +47,39 @@ def placenta_results(placentas, tmp_path_factory):
     folder = tmp_path_factory.mktemp("placenta_results")
     sonofetal.run_placenta(placentas, folder, model="starter", workers=1)
     return folder
+
+
+@pytest.fixture(scope="session")
+def blobs(tmp_path_factory):
+    """Eight women, two scanned twice: small images with no cone, and a structure with two label values."""
+    folder, rng, lines = tmp_path_factory.mktemp("blobs"), np.random.default_rng(0), ["File;Label;Woman"]
+    grid = Grid.centred((22, 24, 20), (1.1, 1.0, 1.2), (30, -4, 9))
+    for number, woman in enumerate([*range(8), 0, 1]):
+        offsets = grid.points_mm().T - grid.centre_mm - rng.normal(0, 1, 3)
+        inside = np.linalg.norm(offsets / (np.array([5, 7, 5]) + woman / 4), axis=-1).T < 1
+        image = 100 + 80 * filters.blur(inside, 0.6) + rng.normal(0, 10, grid.shape)
+        labels = inside * np.where(offsets[..., 1].T > 0, 4, 9)
+        for part, array in (("imagesTr", image), ("labelsTr", labels.astype(np.uint8))):
+            save(Volume(array, grid), folder / part / f"Private{number}.nii.gz")
+        lines.append(f"imagesTr/Private{number}.nii.gz;labelsTr/Private{number}.nii.gz;W{woman}")
+    (folder / "dataset.csv").write_text("\n".join(lines))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def small_networks():
+    """New placenta networks are small. On tiny images, the usual ones spend their time in the optimiser."""
+    from sonofetal.training.placenta.data import Survey
+
+    usual = Survey.design
+
+    def small(survey, network):
+        widths = (16, 32) if network == "volume" else (16, 32, 48)
+        return usual(survey, network).model_copy(update={"widths": widths})
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Survey, "design", small)
+        yield
 
 
 @pytest.fixture

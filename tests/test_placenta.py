@@ -1,5 +1,4 @@
 import json
-import re
 import shutil
 from types import SimpleNamespace
 
@@ -14,7 +13,7 @@ from sonofetal import Grid, ModelError, ScanError, UsageError, Volume, load, sav
 from sonofetal.crossval.placenta.summary import summarise
 from sonofetal.datasets.labelled import find_dataset
 from sonofetal.datasets.splits import split_by_woman
-from sonofetal.geometry import filters, transforms
+from sonofetal.geometry import transforms
 from sonofetal.geometry.prepare import prepare
 from sonofetal.metrics.overlap import overlap
 from sonofetal.models.runtime import SHIPPED
@@ -35,23 +34,6 @@ def scan(placentas):
 @pytest.fixture(scope="module")
 def found(scan):
     return segment_placenta(scan, "starter")
-
-
-@pytest.fixture(scope="module")
-def blobs(tmp_path_factory):
-    """Eight women, two scanned twice: small images with no cone, and a structure with two label values."""
-    folder, rng, lines = tmp_path_factory.mktemp("blobs"), np.random.default_rng(0), ["File;Label;Woman"]
-    grid = Grid.centred((22, 24, 20), (1.1, 1.0, 1.2), (30, -4, 9))
-    for number, woman in enumerate([*range(8), 0, 1]):
-        offsets = grid.points_mm().T - grid.centre_mm - rng.normal(0, 1, 3)
-        inside = np.linalg.norm(offsets / (np.array([5, 7, 5]) + woman / 4), axis=-1).T < 1
-        image = 100 + 80 * filters.blur(inside, 0.6) + rng.normal(0, 10, grid.shape)
-        labels = inside * np.where(offsets[..., 1].T > 0, 4, 9)
-        for part, array in (("imagesTr", image), ("labelsTr", labels.astype(np.uint8))):
-            save(Volume(array, grid), folder / part / f"Private{number}.nii.gz")
-        lines.append(f"imagesTr/Private{number}.nii.gz;labelsTr/Private{number}.nii.gz;W{woman}")
-    (folder / "dataset.csv").write_text("\n".join(lines))
-    return folder
 
 
 @pytest.mark.parametrize("symmetry", [9, 22, 47])
@@ -155,66 +137,29 @@ def test_folds_never_part_a_womans_scans():
     assert set(folds) == {0, 1, 2, 3}
 
 
-@pytest.mark.parametrize(("preset", "steps"), [("default", 120), ("paper", 160)])
-def test_training_on_another_structure(blobs, tmp_path, cli, preset, steps):
-    code, printed = cli(
-        "train", "placenta", blobs, "-o", tmp_path, "--preset", preset, "--steps", steps, "--segment", "all"
-    )
+def test_training_on_another_structure(blobs, tmp_path, cli):
+    code, printed = cli("train", "placenta", blobs, "-o", tmp_path, "--steps", 120, "--segment", "all")
     assert code == 0, printed
     assert "holds your scans" in printed
     assert not any(
         b"Private" in path.read_bytes() or "Private" in path.name for path in tmp_path.rglob("*.*")
     )
-    assert json.loads((tmp_path / "model.json").read_text())["scores"]["real_held_out_dice_forest"] > 0.85
+    scores = json.loads((tmp_path / "model.json").read_text())["scores"]
+    assert min(scores["real_held_out_dice_network"], scores["real_held_out_dice_forest"]) > 0.85
     result = segment_placenta(find_dataset(blobs)[0].path, tmp_path)
     assert overlap(result.mask.array, load(find_dataset(blobs)[0].label).array)["dice"] > 0.85
-    assert result.site is None
-    # The paper's network has no skips, and after so few steps it still disagrees with fusion.
-    assert set(result.flags) <= ({"stages_disagree"} if preset == "paper" else set())
+    assert (result.site, result.flags) == (None, ())
 
 
 def test_fine_tuning_the_starter_gives_a_model_of_ones_own(placentas, tmp_path):
-    data = sonofetal.simulate_placenta(tmp_path / "data", 4, seed=904, voxels=80)
+    data = sonofetal.simulate_placenta(tmp_path / "data", 4, seed=904, voxels=80, workers=1)
     model = sonofetal.train_placenta(data, tmp_path / "model", start_from="starter", steps=4)
+    # Fusion could make up for a network that had lost what the starter knew.
+    assert model.description.scores["simulated_held_out_dice_network"] > 0.7
     scan = find_dataset(placentas)[0]
     result = segment_placenta(scan.path, model)
     assert overlap(result.mask.array, load(scan.label).array)["dice"] > 0.8
     assert "starter_model" not in result.flags
-
-
-def test_cross_validation(blobs, tmp_path, cli, table):
-    code, printed = cli("crossval", "placenta", blobs, "-o", tmp_path, "--steps", 40, "--segment", "all")
-    assert code == 0, printed
-    rows, summary = table(tmp_path / "results.csv"), json.loads((tmp_path / "summary.json").read_text())
-    assert len({(row["woman"], row["fold"]) for row in rows}) == 8
-    assert summary["dice"]["forest"]["all"]["mean"] == pytest.approx(
-        np.mean([float(row["dice_forest"]) for row in rows])
-    )
-    assert summary["dice"]["forest"]["all"]["mean"] > 0.85
-    assert len(summary["pairs_ml"]) == 2
-    assert (tmp_path / "report.html").read_text().count("<svg") == 4
-    worst_first = sorted(rows, key=lambda row: float(row["dice_forest"]))
-    pictures = re.findall(r'src="(cases/.*?)"', (tmp_path / "report.html").read_text())
-    assert pictures == [f"cases/{row['case']}/planes.jpg" for row in worst_first]
-    assert all((tmp_path / name).is_file() for name in pictures)
-    mask = load(tmp_path / "cases" / rows[0]["case"] / "mask.nii.gz")
-    assert mask.occupied_ml() == pytest.approx(float(rows[0]["forest_ml"]), abs=0.001)
-
-
-def test_two_structures_go_through_every_stage(blobs, tmp_path, cli, table):
-    choice = ("--segment", "9", "--segment", "4", "--steps", 120)
-    code, printed = cli("train", "placenta", blobs, "-o", tmp_path / "model", *choice)
-    assert code == 0, printed
-    scores = json.loads((tmp_path / "model/model.json").read_text())["scores"]
-    assert min(scores["real_held_out_label_9_dice"], scores["real_held_out_label_4_dice"]) > 0.8
-    scan = find_dataset(blobs)[0]
-    (result,) = sonofetal.run_placenta(scan.path, tmp_path / "out", model=tmp_path / "model")
-    labels = load(tmp_path / "out" / scan.case / "labels.nii.gz")
-    for ours, theirs in ((1, 9), (2, 4)):
-        assert overlap(labels.array == ours, load(scan.label).array == theirs)["dice"] > 0.8
-    assert result.label_2_ml == pytest.approx(np.sum(labels.array == 2) * labels.grid.voxel_ml, abs=0.001)
-    (row,) = sonofetal.evaluate(tmp_path / "out", blobs).rows
-    assert row["dice"] == row["label_9_dice"] > 0.8
 
 
 def test_a_structure_that_only_some_labels_have_is_named(blobs, tmp_path):
@@ -255,8 +200,12 @@ def test_the_fuse_command_keeps_label_values_and_leaves_the_scan_out_of_its_atla
         json.loads((tmp_path / scan.case / "result.json").read_text()),
     )
     assert scan.case not in record["atlases"]
-    assert set(record["label_ml"]) == {"4", "9"}
-    assert overlap(labels.array, load(scan.label).array)["dice"] > 0.9
+    truth = load(scan.label).array
+    assert overlap(labels.array, truth)["dice"] > 0.9
+    for value in (4, 9):
+        assert overlap(labels.array == value, truth == value)["dice"] > 0.85
+    volumes_ml = {str(value): np.sum(labels.array == value) * labels.grid.voxel_ml for value in (4, 9)}
+    assert record["label_ml"] == pytest.approx(volumes_ml, abs=0.001)
     assert np.array_equal(
         sonofetal.load_mask(tmp_path / scan.case / "mask.seg.nrrd", labels.grid, "label 9").array,
         labels.array == 9,
