@@ -43,9 +43,9 @@ def test_masks_and_poses_are_right(results, heads):
 
 def test_the_head_is_measured_on_the_standard_plane(tmp_path, table):
     # At the simulator's default resolution; the shared heads' voxels are nearly as thick as a skull.
-    heads = sonofetal.simulate_brain(tmp_path / "in", 12, seed=901, weeks=(24, 28))
+    heads = sonofetal.simulate_brain(tmp_path / "in", 12, seed=901, weeks=(24, 28), workers=1)
     results = tmp_path / "out"
-    sonofetal.run_brain(heads, results, voxel_mm=3)
+    sonofetal.run_brain(heads, results, voxel_mm=3, workers=1)
     summary = sonofetal.evaluate(results, heads).groups["all"]
     assert summary["hc_error_pct"] < 1.5
     assert max(summary["bpd_error_pct"], summary["ofd_error_pct"]) < 3
@@ -193,12 +193,19 @@ def test_a_damaged_or_wrong_model_is_named(tmp_path, scan):
 def test_the_demo_needs_no_network_or_pytorch_and_leaves_home_empty(tmp_path):
     home = tmp_path / "home"
     home.mkdir()
+    # The first scan of each kind imports all that the others would. .ci/lowest runs the whole demo.
     script = (
         "import sys\n"
         "def forbid(event, arguments):\n"
         "    assert event not in ('socket.connect', 'socket.getaddrinfo')\n"
         "    assert event != 'import' or arguments[0] not in ('torch', 'sklearn', 'onnx', 'distributed')\n"
-        "sys.addaudithook(forbid); from sonofetal.cli import main; main()"
+        "sys.addaudithook(forbid)\n"
+        "from sonofetal.commands import demo\n"
+        "def just_one(simulate):\n"
+        "    return lambda folder, count, **options: simulate(folder, 1, **options)\n"
+        "demo.simulate_brain = just_one(demo.simulate_brain)\n"
+        "demo.simulate_placenta = just_one(demo.simulate_placenta)\n"
+        "from sonofetal.cli import main; main()"
     )
     environment = {name: value for name, value in os.environ.items() if not name.startswith(("ORT_", "XDG_"))}
     command = [sys.executable, "-c", script, "demo", "-o", tmp_path / "demo"]
@@ -206,6 +213,6 @@ def test_the_demo_needs_no_network_or_pytorch_and_leaves_home_empty(tmp_path):
         command, env=environment | {"HOME": str(home), "TMPDIR": str(home)}, capture_output=True, text=True
     )
     assert done.returncode == 0, done.stderr
-    assert (tmp_path / "demo/report.html").read_text().count('"viewer": true') == 6
-    assert (tmp_path / "demo/placenta/report.html").read_text().count('"viewer": true') == 2
+    assert (tmp_path / "demo/report.html").read_text().count('"viewer": true') == 1
+    assert (tmp_path / "demo/placenta/report.html").read_text().count('"viewer": true') == 1
     assert not list(home.iterdir())
