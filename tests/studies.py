@@ -7,6 +7,7 @@ import json
 import jsonschema
 import numpy as np
 from PIL import Image
+from scipy import ndimage
 
 import sonofetal
 from sonofetal import Grid, Volume, load, save
@@ -102,3 +103,11 @@ def check_schema(folder):
         fields = json.loads(path.read_text())
         fields.pop("radius", None)  # Of `run_balls`.
         jsonschema.validate(fields, schema)
+
+
+def with_false_skull(case):
+    """A bright reverberation just inside the skull, which the shipped model takes for the skull."""
+    scan, mask = case.load(), load(case.label).array
+    depth = ndimage.distance_transform_edt(mask) / np.cbrt(mask.sum())
+    ring = (depth > 0.07) & (depth < 0.13)
+    return Volume(np.where(ring, np.percentile(scan.array, 99.8), scan.array), scan.grid)

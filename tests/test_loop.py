@@ -9,7 +9,6 @@ from studies import GRID, ball, ball_scan, decide, draw, ml, rows, run_balls
 
 import sonofetal
 from sonofetal import UsageError, Volume, load, save
-from sonofetal.io.digests import voxel_digest
 
 CASES = [f"sim901-0000{number}" for number in range(3)]
 
@@ -56,7 +55,9 @@ def test_a_models_untouched_output_is_no_test_wherever_it_is(balls, tmp_path, ho
     else:
         shutil.copy(out / "a/mask.nii.gz", tmp_path / "label.nii.gz")
         run_balls(scans, out, radius=7)
-    assert "dice" not in sonofetal.evaluate(out, tmp_path / "truth.csv").groups["all"]
+    evaluation = sonofetal.evaluate(out, tmp_path / "truth.csv")
+    assert [row["not_a_test"] for row in evaluation.rows] == ["label is a model's output"]
+    assert "dice" not in evaluation.groups["all"]
 
 
 def test_evaluate_pairs_scans_by_content_and_never_by_name(balls, tmp_path):
@@ -69,23 +70,6 @@ def test_evaluate_pairs_scans_by_content_and_never_by_name(balls, tmp_path):
     assert [row["case"] for row in sonofetal.evaluate(out, tmp_path / "same").rows] == ["b"]
 
 
-def test_a_brain_model_learns_from_results_and_knows_its_scans(brains, heads, tmp_path, cli):
-    shrink(brains / CASES[0] / "brain_mask.nii.gz")
-    decide(brains, **{CASES[1]: "accept", CASES[2]: "reject"})
-    model = sonofetal.train_brain(brains, tmp_path / "model", start_from="shipped", length=0.0002)
-    digests = [voxel_digest(load(heads / f"imagesTr/{case}.nii.gz")) for case in CASES]
-    assert [model.has_seen(digest) for digest in digests] == [True, True, False]
-    assert model.description.trained_on == ["simulated"]
-    sonofetal.run_brain(heads, tmp_path / "again", model=model)
-    _, printed = cli("evaluate", tmp_path / "again", "--truth", heads)
-    assert "2 of the scans are not a test (training scan)" in printed
-    groups = sonofetal.evaluate(tmp_path / "again", heads).groups
-    assert (groups["all"]["scans"], groups["not a test: training scan"]["scans"]) == (1, 2)
-    lines = [f"{heads}/imagesTr/{case}.nii.gz,{heads}/labelsTr/{case}.nii.gz,W1" for case in CASES]
-    (tmp_path / "one woman.csv").write_text("\n".join(["file,label,woman", *lines]))
-    assert sonofetal.evaluate(tmp_path / "again", tmp_path / "one woman.csv").groups["all"]["scans"] == 0
-
-
 def test_results_against_themselves_score_the_prediction_by_its_correction(brains):
     shrink(brains / CASES[0] / "brain_mask.nii.gz")
     decide(brains, **{CASES[1]: "accept"})
@@ -95,6 +79,7 @@ def test_results_against_themselves_score_the_prediction_by_its_correction(brain
     assert "rotation_deg" not in corrected
 
 
+@pytest.mark.usefixtures("small_networks")
 def test_a_placenta_model_learns_from_results_and_is_scored_on_corrections_alone(tmp_path):
     for seed in range(8):
         save(ball_scan(seed), tmp_path / f"scans/{seed}.nii")
@@ -113,12 +98,3 @@ def test_a_placenta_model_learns_from_results_and_is_scored_on_corrections_alone
         sonofetal.crossval_placenta(out, tmp_path / "folds", steps=30, start_from=model.folder)
     assert sonofetal.crossval_placenta(out, tmp_path / "folds", steps=40)["scans"] == 1
     assert list(rows(tmp_path / "folds")) == ["3"]
-
-
-def test_crossval_brain_tests_the_method_that_brain_uses(tmp_path):
-    dataset = sonofetal.simulate_brain(tmp_path / "data", 5, seed=903, weeks=(24, 26), voxels=64, workers=1)
-    summary = sonofetal.crossval_brain(
-        dataset, tmp_path / "folds", folds=1, start_from="shipped", length=0.0002
-    )
-    assert list(summary["networks"]) == ["volume"]
-    assert summary["networks"]["volume"]["dice"] > 0.85

@@ -6,28 +6,17 @@ import shlex
 import statistics
 from pathlib import Path
 
-from phantoms import HC_MM, PIXEL_MM, head_image
-from PIL import Image
+from phantoms import HC_MM, write_hc18
 
 import sonofetal
+from sonofetal.io.digests import voxel_digest
 
 ROOT = Path(__file__).parent.parent
 
 
-def stand_in_for_hc18(folder):
-    """Its layout, with five women who have two phantoms each."""
-    (folder / "training_set").mkdir(parents=True)
-    lines = ["filename,pixel size(mm),head circumference (mm)"]
-    for number in range(10):
-        name = f"00{number // 2}_{'2' * (number % 2)}HC.png"
-        Image.fromarray(head_image(number)).save(folder / "training_set" / name)
-        lines.append(f"{name},{PIXEL_MM},{HC_MM + 5}")
-    (folder / "training_set_pixel_size_and_HC.csv").write_text("\n".join(lines))
-
-
 def test_the_tutorial(tmp_path, monkeypatch, cli, table):
     monkeypatch.chdir(tmp_path)
-    stand_in_for_hc18(tmp_path / "hc18")
+    write_hc18(tmp_path / "hc18", 10, HC_MM + 5)
     names = {}
     for language, block in re.findall(
         r"```(\w+)\n(.*?)```", (ROOT / "docs/tutorial.md").read_text(), re.DOTALL
@@ -49,6 +38,9 @@ def test_the_tutorial(tmp_path, monkeypatch, cli, table):
     brains = table(tmp_path / "brains/results.csv")
     assert [row["origin"] for row in brains] == ["corrected", "predicted", "predicted"]
     assert [row["decision"] for row in brains] == ["", "accept", "reject"]
+    model = sonofetal.Model(tmp_path / "my-brain")
+    scans = [sonofetal.load(path) for path in sorted(tmp_path.glob("heads/imagesTr/*"))]
+    assert [model.has_seen(voxel_digest(scan)) for scan in scans] == [True, True, False]
     summary = json.loads((tmp_path / "paper/summary.json").read_text())
     assert -7 < summary["agreement"]["hc_mm"]["bias"] < -3 and summary["repeatability"]["hc_mm"]["n"] == 5
 

@@ -179,7 +179,7 @@ def test_corrected_lengths_and_labels_reach_the_table_and_stay(out, study):
     assert (result.cavum_mm, result.brainstem_ml, result.cerebellum_ml) == (None, None, before.cerebellum_ml)
     assert result.corrected == ["lengths", "structures"]
     stored = json.loads((out / "a/corrections/lengths.json").read_text())
-    assert stored.keys() == {"tcd_ends_mm", "cavum_ends_mm"}
+    assert stored == {"tcd_ends_mm": pytest.approx(np.array(shorter), abs=0.01), "cavum_ends_mm": None}
 
 
 @pytest.mark.parametrize(
@@ -204,19 +204,27 @@ def test_a_users_own_structure_is_learned_and_gets_a_column(out, study, tmp_path
     true_labels = study[2]
     thalami = (true_labels == Structure.DEEP_GREY) & (GRID.points_mm()[1] < 6)
     own = (true_labels == Structure.CEREBELLUM) * np.uint8(7) + thalami * np.uint8(2)
+    brainstem = ndimage.binary_dilation(true_labels == Structure.BRAINSTEM, iterations=3) & (own == 0)
+    own[brainstem] = 3
+    names = {7: "Cerebellum", 2: "Thalami", 3: "Brainstem"}
     save(load(out.parent / "a.nii"), tmp_path / "set/imagesTr/a.nii")
     label = tmp_path / "set/labelsTr/a.seg.nrrd"
-    write_slicer(LabelMap.of_names(Volume(own, GRID), {7: "Cerebellum", 2: "Segment_2"}), label, {})
+    write_slicer(LabelMap.of_names(Volume(own, GRID), names | {2: "Segment_2"}), label, {})
     with pytest.raises(UsageError, match="each with a name"):
         sonofetal.train_structures(tmp_path / "set", tmp_path / "model")
-    write_slicer(LabelMap.of_names(Volume(own, GRID), {7: "Cerebellum", 2: "Thalami"}), label, {})
-    model = sonofetal.train_structures(tmp_path / "set", tmp_path / "model", steps=2)
-    assert model.designs["structures"].tasks == ("cerebellum", "thalami")
+    write_slicer(LabelMap.of_names(Volume(own, GRID), names), label, {})
+    model = sonofetal.train_structures(tmp_path / "set", tmp_path / "model", steps=12)
+    assert model.designs["structures"].tasks == ("cerebellum", "brainstem", "thalami")
+    before = load(out / "a/labels.nii.gz").array == Structure.BRAINSTEM
     (result,) = sonofetal.run_brain(out.parent / "a.nii", out, structure_model=model, voxel_mm=3)
     assert result.cerebellum_ml == pytest.approx(study[1].cerebellum_ml, rel=0.15), (
         "its output is kept by name"
     )
-    assert (rows(out)["a"]["thalami_ml"], result.flags) == ("", ["thalami_not_seen"]), "two steps teach none"
+    after = load(out / "a/labels.nii.gz").array == Structure.BRAINSTEM
+    assert overlap(after, brainstem)["dice"] > overlap(before, brainstem)["dice"] + 0.03, "she draws it wider"
+    assert (rows(out)["a"]["thalami_ml"], result.flags) == ("", ["thalami_not_seen"]), (
+        "a new one takes longer"
+    )
     shutil.rmtree(tmp_path / "model")
     assert sonofetal.measure(out)[0].provenance.structures[6] == "thalami"
 

@@ -191,7 +191,11 @@ def test_moving_one_plane_keeps_another_that_she_typed(brains):
         coronal = server.ask("/scene", case=case.name)[1]["planes"]["coronal"]
         edit = {"action": "plane", "name": "coronal", "plane": {name: coronal[name] for name in PLANE}}
         assert server.ask("/change", server.about(case.name) | {"edit": edit})[0] == 200
-    assert json.loads((case / "corrections/planes.json").read_text()).keys() == {"midsagittal", "coronal"}
+    kept = json.loads((case / "corrections/planes.json").read_text())
+    assert kept.keys() == {"midsagittal", "coronal"}
+    for name, equation in kept.items():
+        sign = np.sign(np.dot(equation[:3], planes[name][:3]))  # Either names the same plane.
+        assert sign * np.array(equation) == pytest.approx(planes[name], abs=1e-3)
 
 
 @pytest.mark.usefixtures("no_bytecode")

@@ -1,14 +1,16 @@
 """The slice method: its geometry on an analytic head, its network, and the shipped model."""
 
 import json
+import shutil
 from itertools import product
 
 import numpy as np
 import pytest
 import torch
+from studies import rows, with_false_skull
 
 import sonofetal
-from sonofetal import Grid, ModelError, ScanError, Volume, align_brain, load
+from sonofetal import Grid, ModelError, ScanError, Volume, align_brain, load, save
 from sonofetal.brain.pose import Pose
 from sonofetal.brain.slices import extract, factors, stacks
 from sonofetal.brain.slices.falx import fit_falx
@@ -18,6 +20,8 @@ from sonofetal.datasets.labelled import find_dataset
 from sonofetal.evaluation.slices import summarise_slices, tally_slices
 from sonofetal.geometry import transforms
 from sonofetal.geometry.resample import resample
+from sonofetal.io.digests import voxel_digest
+from sonofetal.metrics.overlap import overlap
 from sonofetal.models.runtime import SHIPPED
 from sonofetal.training.core import loop
 from sonofetal.training.core.network import build
@@ -206,20 +210,43 @@ def test_array_order_does_not_matter_but_a_head_at_45_degrees_is_not_ok(axial):
         align_brain(scan, model=SHIPPED / "brain-slices")
 
 
-def test_cross_validation_fine_tunes_and_gives_the_papers_measures(axial, tmp_path, cli, table):
+def test_cross_validation_resumes_holds_its_scans_out_and_gives_the_papers_measures(axial, tmp_path, cli):
+    def stop_in_the_second_fold(stage, share, remark):
+        if "fold 2" in stage:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        sonofetal.crossval_brain(
+            axial, tmp_path, start_from="shipped", steps=2, folds=2, progress=stop_in_the_second_fold
+        )
+    (description,) = tmp_path.rglob("model.json")
+    first = sonofetal.Model(description.parent)
+    unseen = [scan.case for scan in find_dataset(axial) if not first.has_seen(voxel_digest(scan.load()))]
     code, printed = cli(
         "crossval", "brain", axial, "-o", tmp_path, "--from", "shipped", "--steps", 2, "--folds", 2
     )
-    assert code == 0, printed
-    assert len({row["case"] for row in table(tmp_path / "results.csv")}) == 2
+    assert code == 0 and "fold 2" in printed and "fold 1" not in printed, printed
+    tested = sorted(rows(tmp_path).values(), key=lambda row: row["fold"])
+    assert [row["fold"] for row in tested] == ["1", "2"] and [tested[0]["case"]] == unseen
     summary = json.loads((tmp_path / "summary.json").read_text())["networks"]["slices"]
+    assert summary["jaccard"] == pytest.approx(np.mean([float(row["jaccard"]) for row in tested]), abs=1e-3)
     assert summary["jaccard"] > 0.8
-    assert summary.keys() >= {
-        "slice_level_3way",
-        "slice_level_roc",
-        "slice_skull_centre_mm",
-        "skull_hausdorff_mm",
-    }
+    assert summary["slice_level_3way"] > 0.7 and summary["slice_level_roc"] > 0.9
+    assert summary["slice_skull_centre_mm"] < 3 and summary["skull_hausdorff_mm"] < 10
+
+
+def test_fine_tuning_teaches_it_a_kind_of_scan_that_it_got_wrong(axial, tmp_path):
+    *known, unseen = find_dataset(shutil.copytree(axial, tmp_path / "data"))[:4]
+    for scan in (*known, unseen):
+        save(with_false_skull(scan), scan.path)
+    lines = [f"{scan.path},{scan.label},{scan.pose}" for scan in known]
+    (tmp_path / "list.csv").write_text("\n".join(["file,label,pose", *lines]))
+    model = sonofetal.train_slices(tmp_path / "list.csv", tmp_path / "model", start_from="shipped", steps=16)
+    before, after = (
+        overlap(align_brain(unseen.path, method="slices", model=one).mask.array, load(unseen.label).array)
+        for one in (None, model)
+    )
+    assert after["dice"] > before["dice"] + 0.05
 
 
 def test_a_single_task_of_the_papers_network_trains_but_cannot_align(axial, tmp_path, cli):

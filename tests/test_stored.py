@@ -27,12 +27,18 @@ def head(tmp_path_factory):
     return sonofetal.simulate_brain(tmp_path_factory.mktemp("head"), 1, seed=901, weeks=(24, 28), voxels=64)
 
 
-def test_a_model_gives_the_answers_it_gave_and_can_be_fine_tuned(head, tmp_path):
+def test_a_model_gives_the_answers_it_gave_and_can_be_fine_tuned_in_parts(head, tmp_path, cli):
     model, view = sonofetal.Model(STORED / "brain"), np.random.default_rng(0).normal(size=(8, 8, 8))
     answers = [np.abs(output).mean() for name in model.designs for output in model.run(name, view)]
     assert answers == pytest.approx([0.327223, 0.00039135, 0.326936, 0.00031765], rel=1e-3)
-    tuned = sonofetal.train_brain(head, tmp_path, start_from=model, length=0.0002)
+    command = ("train", "brain", head, "-o", tmp_path, "--from", model.folder, "--length", 0.0002)
+    assert "remain" in cli(*command, "--only", "locator")[1]
+    assert "other data or options" in cli(*command, "--seed", 5)[1]
+    assert cli(*command)[0] == 0
+    assert "finished model" in cli(*command)[1]
+    tuned = sonofetal.Model(tmp_path)
     assert tuned.designs == model.designs
+    assert all(tuned.weights[name] != model.weights[name] for name in model.designs)
     assert tuned.run("locator", view)[0] == pytest.approx(model.run("locator", view)[0], abs=0.1)
 
 

@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,15 +7,11 @@ import torch
 
 import sonofetal
 from sonofetal import UsageError, Volume, load, save
-from sonofetal.brain.networks import Networks
 from sonofetal.brain.pose import Pose
 from sonofetal.datasets.labelled import find_dataset
 from sonofetal.geometry import transforms
-from sonofetal.geometry.prepare import prepare
-from sonofetal.metrics.overlap import overlap
 from sonofetal.models.description import Design
-from sonofetal.models.runtime import SHIPPED, Runner
-from sonofetal.training.brain import train as brain
+from sonofetal.models.runtime import Runner
 from sonofetal.training.core import export, loop
 from sonofetal.training.core.loss import total_loss
 from sonofetal.training.core.muon import Muon
@@ -99,32 +94,6 @@ def test_a_correction_leads_to_the_pose_it_was_taken_from(seed):
     assert start.corrected(correction[:3], correction[3:6], correction[6]).unit_to_scan == pytest.approx(
         goal.unit_to_scan
     )
-
-
-def test_fine_tuning_writes_a_model_that_still_aligns(heads, tmp_path, cli, monkeypatch):
-    monkeypatch.setattr(
-        brain, "RECIPES", {name: replace(recipe, steps=10) for name, recipe in brain.RECIPES.items()}
-    )
-    command = ("train", "brain", heads, "-o", tmp_path / "model", "--from", "shipped")
-    assert "remain" in cli(*command, "--only", "locator")[1]
-    assert "other data or options" in cli(*command, "--seed", 5)[1]
-    assert cli(*command)[0] == 0
-    model, scan = sonofetal.Model(tmp_path / "model"), find_dataset(heads)[0]
-    before = sonofetal.Model(SHIPPED / "brain").description.training_data
-    assert [data.scans for data in model.description.training_data] == [*(data.scans for data in before), 3]
-    found = sonofetal.align_brain(scan.path, model=model)
-    assert transforms.angle_deg(found.scan_to_brain, np.array(scan.truth().scan_to_brain)) < 8
-    assert found.model_sha256 != sonofetal.align_brain(scan.path).model_sha256
-    assert "finished model" in cli(*command)[1]
-    # Its 8-bit copies, which are what runs, answer as their originals do.
-    pose, original = (
-        Pose.of_mask(found.mask, found.scan_to_brain[:3, :3].T),
-        Runner(model.weights, model.designs),
-    )
-    quick, exact = (Networks(one, prepare(found.scan)).refine(pose) for one in (model, original))
-    assert not np.array_equal(quick.probability.array, exact.probability.array)
-    assert overlap(quick.probability.array > 0.5, exact.probability.array > 0.5)["dice"] > 0.995
-    assert transforms.angle_deg(quick.opinion.pose.axes, exact.opinion.pose.axes) < 0.3
 
 
 def test_every_bad_label_is_listed_before_training(heads, tmp_path):
