@@ -241,12 +241,14 @@ def test_fine_tuning_teaches_it_a_kind_of_scan_that_it_got_wrong(axial, tmp_path
         save(with_false_skull(scan), scan.path)
     lines = [f"{scan.path},{scan.label},{scan.pose}" for scan in known]
     (tmp_path / "list.csv").write_text("\n".join(["file,label,pose", *lines]))
-    model = sonofetal.train_slices(tmp_path / "list.csv", tmp_path / "model", start_from="shipped", steps=16)
+    model = sonofetal.train_slices(tmp_path / "list.csv", tmp_path / "model", start_from="shipped", steps=30)
     before, after = (
         overlap(align_brain(unseen.path, method="slices", model=one).mask.array, load(unseen.label).array)
         for one in (None, model)
     )
-    assert after["dice"] > before["dice"] + 0.05
+    assert before["dice"] < 0.8
+    # Batch norm's statistics give much of the gain with no learning at all, so the bound lies above that.
+    assert after["dice"] > 0.89
 
 
 def test_a_single_task_of_the_papers_network_trains_but_cannot_align(axial, tmp_path, cli):
