@@ -2,7 +2,8 @@
 
 python benchmarks/nnunet_peer.py TRAINING TEST WORK MINUTES
 
-Its learning rate falls over that time, as it would over its 1000 epochs. Masks appear in WORK/predicted.
+Its learning rate falls over that time, as it would over its 1000 epochs. Masks appear in WORK/predicted,
+and the CPU seconds for each of them in WORK/seconds.txt. A second run keeps the model and predicts again.
 """
 
 import json
@@ -15,16 +16,11 @@ from pathlib import Path
 NAME = "Dataset501_Peer"
 
 
-def main(training: Path, test: Path, work: Path, minutes: float) -> None:
-    for name in ("nnUNet_raw", "nnUNet_preprocessed", "nnUNet_results"):
-        os.environ[name] = str(work / name)
-    os.environ |= {"nnUNet_n_proc_DA": "1", "nnUNet_compile": "f"}
+def train(training: Path, work: Path, minutes: float) -> None:
     import torch
     from nnunetv2.experiment_planning import plan_and_preprocess_api as planning
-    from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
     from nnunetv2.run.run_training import get_trainer_from_args
 
-    torch.set_num_threads(1)
     raw = work / "nnUNet_raw" / NAME
     shutil.copytree(training / "labelsTr", raw / "labelsTr")
     (raw / "imagesTr").mkdir()
@@ -43,8 +39,7 @@ def main(training: Path, test: Path, work: Path, minutes: float) -> None:
     planning.preprocess([501], configurations=("3d_fullres",), num_processes=(1,))
 
     os.environ |= {"nnUNet_n_proc_DA": "0"}  # Augmentation in this process, so that its time counts.
-    cpu = torch.device("cpu")
-    trainer = get_trainer_from_args("501", "3d_fullres", "all", device=cpu)
+    trainer = get_trainer_from_args("501", "3d_fullres", "all", device=torch.device("cpu"))
     trainer.on_train_start()
     trainer.network.train()
     start = time.process_time()
@@ -56,12 +51,31 @@ def main(training: Path, test: Path, work: Path, minutes: float) -> None:
     print(f"nnU-Net took {steps} steps")
     trainer.save_checkpoint(str(Path(trainer.output_folder, "checkpoint_final.pth")))
 
+
+def predict(model: Path, test: Path, work: Path) -> None:
+    """With nnU-Net's defaults, which average over mirror images. Loading the model is not timed."""
+    import torch
+    from nnunetv2.inference.predict_from_raw_data import nnUNetPredictor
+
+    cpu = torch.device("cpu")
     predictor = nnUNetPredictor(device=cpu, perform_everything_on_device=False, allow_tqdm=False)
-    predictor.initialize_from_trained_model_folder(trainer.output_folder_base, ("all",))
+    predictor.initialize_from_trained_model_folder(str(model), ("all",))
     files = sorted(test.glob("imagesTr/*.nii.gz"))
-    (work / "predicted").mkdir()
+    (work / "predicted").mkdir(exist_ok=True)
     outputs = [str(work / "predicted" / path.name.removesuffix(".nii.gz")) for path in files]
+    start = time.process_time()
     predictor.predict_from_files_sequential([[str(path)] for path in files], outputs)
+    (work / "seconds.txt").write_text(str((time.process_time() - start) / len(files)))
+
+
+def main(training: Path, test: Path, work: Path, minutes: float) -> None:
+    for name in ("nnUNet_raw", "nnUNet_preprocessed", "nnUNet_results"):
+        os.environ[name] = str(work / name)
+    os.environ |= {"nnUNet_n_proc_DA": "1", "nnUNet_compile": "f", "OMP_NUM_THREADS": "1"}
+    model = work / "nnUNet_results" / NAME / "nnUNetTrainer__nnUNetPlans__3d_fullres"
+    if not (model / "fold_all/checkpoint_final.pth").exists():
+        train(training, work, minutes)
+    predict(model, test, work)
 
 
 if __name__ == "__main__":
