@@ -1,11 +1,13 @@
 """One training loop for every network: seeded by step, resumable, and bounded by steps or by time."""
 
-import os
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
+import loky
 import numpy as np
 import torch
 from safetensors.torch import load_file, save
@@ -18,6 +20,7 @@ from sonofetal.training.core.muon import Muon
 
 Batch = dict[str, np.ndarray]
 _CHECKPOINT_SECONDS = 60
+_MOST_BATCH_WORKERS = 8
 _PAPER_EPOCHS = 36
 
 
@@ -77,29 +80,47 @@ def fit(
     network.to(device).train()
     optimiser = _Optimiser(network, schedule.rmsprop)
     state = restore(checkpoint, network, optimiser) if checkpoint.exists() else State()
-    workers = min(8, os.cpu_count() or 1) if device.type == "cuda" else 0
-    loader = DataLoader(
-        _Batches(make_batch, schedule.seed), None, sampler=range(state.step, 2**31), num_workers=workers
-    )
-    batches, half = iter(loader), _has_bfloat16(device)
+    half = _has_bfloat16(device)
     gpus = [device] if device.type == "cuda" else []
-    saved = tick = time.monotonic()
-    while (share := state.share_of(schedule)) < 1:
-        batch = {name: array.to(device) for name, array in next(batches).items()}
-        with torch.autocast(device.type, torch.bfloat16, enabled=half), torch.random.fork_rng(gpus):
-            torch.manual_seed((schedule.seed << 32) % 2**63 + state.step)  # For dropout.
-            outputs = network(batch["view"])
-        loss = loss_of(outputs, batch)
-        loss.backward()
-        optimiser.step(schedule.rate(state.step, share))
-        now = time.monotonic()
-        state.step, state.seconds, tick = state.step + 1, state.seconds + now - tick, now
-        state.loss += (loss.item() - state.loss) / min(state.step, 100)
-        progress(state.share_of(schedule), f"step {state.step}, loss {state.loss:.3f}")
-        if now - saved > _CHECKPOINT_SECONDS or state.share_of(schedule) >= 1:
-            _store(checkpoint, network, optimiser, state)
-            saved = now
+    with batches_from(make_batch, schedule.seed, state.step, _batch_workers() if gpus else 0) as batches:
+        saved = tick = time.monotonic()
+        while (share := state.share_of(schedule)) < 1:
+            batch = {name: array.to(device) for name, array in next(batches).items()}
+            with torch.autocast(device.type, torch.bfloat16, enabled=half), torch.random.fork_rng(gpus):
+                torch.manual_seed((schedule.seed << 32) % 2**63 + state.step)  # For dropout.
+                outputs = network(batch["view"])
+            loss = loss_of(outputs, batch)
+            loss.backward()
+            optimiser.step(schedule.rate(state.step, share))
+            now = time.monotonic()
+            state.step, state.seconds, tick = state.step + 1, state.seconds + now - tick, now
+            state.loss += (loss.item() - state.loss) / min(state.step, 100)
+            progress(state.share_of(schedule), f"step {state.step}, loss {state.loss:.3f}")
+            if now - saved > _CHECKPOINT_SECONDS or state.share_of(schedule) >= 1:
+                _store(checkpoint, network, optimiser, state)
+                saved = now
     return state
+
+
+def batches_from(
+    make_batch: Callable[[np.random.Generator], Batch], seed: int, step: int, workers: int
+) -> closing[Generator[dict[str, Tensor], None, None]]:
+    """The batches from `step` on, made ahead by that many processes, which end with the `with` block."""
+    # In a fold's worker the default way to start a process is loky's, which PyTorch cannot use.
+    start = "fork" if sys.platform == "linux" else "spawn"
+    loader = DataLoader(
+        _Batches(make_batch, seed),
+        batch_size=None,
+        sampler=range(step, 2**31),
+        num_workers=workers,
+        multiprocessing_context=start if workers else None,
+    )
+    return closing(batch for batch in loader)
+
+
+def _batch_workers() -> int:
+    """A GPU waits for its batches, so all our cores make them. Folds side by side have a share each."""
+    return min(torch.get_num_threads() + 1, loky.cpu_count(), _MOST_BATCH_WORKERS)
 
 
 def sample_views(make_batch: Callable[[np.random.Generator], Batch], seed: int) -> np.ndarray:
