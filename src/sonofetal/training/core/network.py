@@ -49,10 +49,7 @@ class UNet(nn.Module):
             self.up = nn.ModuleList(block(width, width) for width in widths[:-1])
             self.mask = convolution(widths[0], design.maps * corners, 1)
             if design.maps > 1:
-                # Short runs are otherwise spent on learning that most voxels are background.
-                nn.init.constant_(self.get_parameter("mask.bias"), EMPTY_LOGIT)
-                nn.init.constant_(self.get_parameter("up.0.1.weight"), _LAST_GAIN)
-                self.mask.weight.data /= _LAST_GAIN
+                self.start_empty()
         if design.judges:
             cells = prod(ceil(n / 2 ** len(widths)) for n in design.shape[flat:])
             channels = 32 if cells > 32 else 64
@@ -62,6 +59,12 @@ class UNet(nn.Module):
             nn.init.zeros_(self.verdict.weight)
             nn.init.zeros_(self.verdict.bias)
         self.to(memory_format=torch.channels_last if flat else torch.channels_last_3d)  # type: ignore[call-overload]
+
+    def start_empty(self) -> None:
+        """Once, for a new network. A short run is otherwise spent on learning that most is background."""
+        nn.init.constant_(self.get_parameter("mask.bias"), EMPTY_LOGIT)
+        nn.init.constant_(self.get_parameter("up.0.1.weight"), _LAST_GAIN)
+        self.mask.weight.data /= _LAST_GAIN
 
     def forward(self, views: Tensor) -> tuple[Tensor, ...]:
         halves = [n // 2 for n in self.design.shape]

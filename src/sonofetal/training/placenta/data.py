@@ -24,6 +24,9 @@ from sonofetal.progress import Progress
 NETWORKS = ("volume", "slices", "slices-skip")
 _STRUCTURE_VOXELS = 14_000
 """The volume network's voxel is chosen so that a usual structure has this many."""
+_WIDTHS = (16, 48, 96, 128)
+_SMALL_SIDE = 48
+"""Three levels see most of a patch of this side."""
 _PAPER_SIDE = 128
 _PAPER_WIDTHS = (16, 32, 64, 284)
 """The paper's figure of widths is missing; these give its number of parameters at the least cost."""
@@ -79,7 +82,8 @@ class Survey:
             segments=self.segments,
         )
 
-    def design(self, network: str) -> Design:
+    def design(self, network: str, is_short: bool = False) -> Design:
+        """A short run gains more from further steps than from an enlarged scan or an idle level."""
         if network != "volume":
             return Design(
                 kind="slices",
@@ -88,10 +92,11 @@ class Survey:
                 widths=_PAPER_WIDTHS,
                 skips=network == "slices-skip",
             )
-        voxel_mm = self._network_voxel_mm
+        voxel_mm = max(self._network_voxel_mm, round(self.voxel_mm, 4) if is_short else 0)
         sides = np.minimum(self.field_mm / voxel_mm, np.maximum(1.25 * self.structure_mm / voxel_mm, 64))
         shape = tuple(np.clip(np.round(sides / 16) * 16, 32, 96).astype(int).tolist())
-        return Design(shape=shape, voxel=voxel_mm, widths=(16, 48, 96, 128), maps=len(self.segments))
+        widths = _WIDTHS[:3] if is_short and max(shape) <= _SMALL_SIDE else _WIDTHS
+        return Design(shape=shape, voxel=voxel_mm, widths=widths, maps=len(self.segments))
 
     @property
     def _network_voxel_mm(self) -> float:

@@ -22,7 +22,7 @@ from sonofetal.progress import Progress
 from sonofetal.training.core import export, loop
 from sonofetal.training.core.loss import structures_loss, total_loss
 from sonofetal.training.core.model_folder import start_network, with_maps
-from sonofetal.training.core.network import Net
+from sonofetal.training.core.network import Net, UNet
 from sonofetal.training.placenta.batches import make_batch
 from sonofetal.training.placenta.data import NETWORKS, Example, survey
 from sonofetal.training.placenta.second_tier import HeldOut
@@ -32,8 +32,9 @@ MOST_STRUCTURES = 8
 _PAPER_EPOCHS = 35
 _LEARNING_RATES = {"volume": 3e-3, "slices": 2e-3}
 _FINE_TUNING = 0.4
-_SEVERAL_ANEW = 4.0
-"""The factor on the rate for a new network of several structures."""
+_FROM_EMPTY = 4.0
+"""The factor on the rate for a network that starts empty: one of several structures, or in a short run."""
+_SHORT_MINUTES, _SHORT_STEPS = 5, 600
 
 
 @dataclass(frozen=True)
@@ -69,12 +70,20 @@ class Options:
             return ()
         return tuple(map(str, [self.segment] if isinstance(self.segment, str | int) else self.segment))
 
+    @property
+    def is_short(self) -> bool:
+        if self.minutes is not None:
+            return self.minutes <= _SHORT_MINUTES
+        return self.steps is not None and self.steps <= _SHORT_STEPS
+
     def record(self, base: Model | None) -> dict[str, object]:
         segment = list(self.segments) if len(self.segments) > 1 else next(iter(self.segments), None)
         return vars(self) | {
             "networks": list(self.networks),
             "segment": segment,
             "from": base.sha256 if base else None,
+            # Checkpoints from before short runs had their own design cannot be resumed.
+            "short": self.is_short and base is None,
         }
 
 
@@ -98,7 +107,7 @@ def plan(
             name: design.model_copy(update={"maps": maps}) for name, design in base.designs.items()
         }
     names = options.networks or (("slices",) if options.preset == "paper" else ("volume",))
-    return found.settings(options.preset), {name: found.design(name) for name in names}
+    return found.settings(options.preset), {name: found.design(name, options.is_short) for name in names}
 
 
 def _first_network(name: str, design: Design, settings: Settings, base: Model | None, seed: int) -> Net:
@@ -115,12 +124,21 @@ class FirstTier:
     ) -> None:
         self.settings = settings
         self.options = options
-        self._rate = _FINE_TUNING if base else _SEVERAL_ANEW if len(settings.segments) > 1 else 1.0
+        self._rate = _FINE_TUNING if base else 1.0
         self.networks: dict[str, tuple[Net, loop.State]] = {
             name: (_first_network(name, design, settings, base, options.seed), loop.State())
             for name, design in designs.items()
         }
         self._exported: Runner | None = None
+        self._rates = {name: _LEARNING_RATES[design.kind] for name, design in designs.items()}
+        for name, (network, _) in self.networks.items():
+            if base or not isinstance(network, UNet):
+                continue
+            if network.design.maps > 1:
+                self._rates[name] *= _FROM_EMPTY
+            elif options.is_short:
+                network.start_empty()
+                self._rates[name] *= _FROM_EMPTY
 
     def train(self, examples: Sequence[Example], stem: Path, share: float, progress: Progress) -> None:
         """Spend that share of the time or steps. A second call goes on from the first, more gently."""
@@ -134,7 +152,7 @@ class FirstTier:
             schedule = loop.Schedule(
                 max(1, round(share * (self.options.steps or usual))),
                 None if minutes is None else 60 * minutes * share / len(self.networks),
-                _LEARNING_RATES[design.kind] * self._rate,
+                self._rates[name] * self._rate,
                 self.options.seed + before.step,
             )
             batches, checkpoint = (
