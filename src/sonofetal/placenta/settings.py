@@ -9,6 +9,7 @@ from sonofetal.fusion.settings import PAPER_SETTINGS, FusionSettings
 
 Preset = Literal["default", "paper"]
 MOST_ATLASES = 40
+SHORTLIST = 5
 
 
 def main_of(names: Sequence[str]) -> int:
@@ -30,6 +31,9 @@ class Settings(BaseModel):
     """The median `softness` of the networks' maps of scans that training held out."""
     seen: dict[str, tuple[float, float]] = {}
     """The lowest and highest value in training of each of `checks.traits`."""
+    shortlist: PositiveInt | None = None
+    """Only this many atlases are registered: those nearest in shape to what the networks found. With None,
+    as in the paper and in older models, all are."""
 
     @property
     def main(self) -> int:
@@ -37,5 +41,7 @@ class Settings(BaseModel):
 
     @property
     def fusion(self) -> FusionSettings:
-        """With the full search, on whose maps every stored forest was fitted."""
-        return PAPER_SETTINGS if self.preset == "paper" else FusionSettings(sparse_search=False)
+        """These may never change for a stored model, whose forests were fitted on their maps."""
+        if self.preset == "paper":
+            return PAPER_SETTINGS
+        return FusionSettings(search_radius=2 if self.shortlist else 3, sparse_search=False)

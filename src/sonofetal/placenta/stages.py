@@ -14,6 +14,7 @@ from sonofetal.models.runtime import Runner
 from sonofetal.placenta.forest import Forest
 from sonofetal.placenta.networks import predict
 from sonofetal.placenta.settings import Settings
+from sonofetal.registration.region import Region
 
 _LOBE_SHARE = 0.25
 """A second region of this share of the largest is kept as a lobe; smaller ones are noise."""
@@ -54,12 +55,26 @@ def run_stages(
     for number, own_atlases in enumerate(atlases):
         maps = {name: each[number] for name, each in all_maps.items()}
         try:
-            fusion = fuse(image, own_atlases, prior=network_mean(maps, image.grid), settings=settings.fusion)
+            prior = network_mean(maps, image.grid)
+            chosen = nearest_in_shape(own_atlases, prior, settings.shortlist)
+            fusion = fuse(image, chosen, prior=prior, settings=settings.fusion)
         except ScanError:
             found.append(None)
         else:
             found.append(Stages(image.grid, maps, fusion.probability().array, max(fusion.similarities)))
     return found
+
+
+def nearest_in_shape(atlases: Sequence[Atlas], prior: Volume, count: int | None) -> Sequence[Atlas]:
+    """By the lengths of the principal axes, which need no registration and are the same in any pose."""
+    if count is None:
+        return atlases
+
+    def log_lengths(region: Region) -> np.ndarray:
+        return np.log(np.linalg.norm(region.axes_mm, axis=0))
+
+    wanted = log_lengths(Region(Volume(prior.array >= 0.5, prior.grid)))
+    return sorted(atlases, key=lambda atlas: np.square(log_lengths(atlas.region) - wanted).sum())[:count]
 
 
 def by_structure(atlas: Atlas, count: int) -> list[Atlas]:

@@ -16,7 +16,7 @@ from sonofetal.io.labels import merged_on
 from sonofetal.io.loadsave import naming
 from sonofetal.labels import LabelMap, choose, has, standard_name
 from sonofetal.models.description import Design
-from sonofetal.placenta.settings import Preset, Settings, main_of
+from sonofetal.placenta.settings import SHORTLIST, Preset, Settings, main_of
 from sonofetal.placenta.stages import by_structure
 from sonofetal.placenta.working import Working, beam_turn, to_working
 from sonofetal.progress import Progress
@@ -74,12 +74,15 @@ class Survey:
 
     def settings(self, preset: Preset) -> Settings:
         voxel_mm = max(0.75 * self._network_voxel_mm, self.voxel_mm)
+        # A fetus and its fluid take so many forms that only registration tells which atlases fit.
+        may_move = self.has_cone and len(self.segments) > 1
         return Settings(
             preset=preset,
             voxel_mm=voxel_mm,
             cube=self._side if preset == "paper" else None,
             has_cone=self.has_cone,
             segments=self.segments,
+            shortlist=None if preset == "paper" or may_move else SHORTLIST,
         )
 
     def design(self, network: str, is_short: bool = False) -> Design:

@@ -100,9 +100,10 @@ def plan(
         maps = len(found.segments)
         if maps > 1 and any(design.kind != "volume" for design in base.designs.values()):
             raise UsageError(f"{base.folder}: its networks learn one structure. Give one `segment=`.")
-        settings = parts_of(base).settings.model_copy(
-            update={"has_cone": found.has_cone, "segments": found.segments}
-        )
+        known = parts_of(base).settings
+        # The forests are fitted anew, so an older model's way of choosing atlases need not be kept.
+        own = found.settings(known.preset).model_dump(include={"has_cone", "segments", "shortlist"})
+        settings = known.model_copy(update=own)
         return settings, {
             name: design.model_copy(update={"maps": maps}) for name, design in base.designs.items()
         }
