@@ -6,10 +6,15 @@ from typing import Literal
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
 from sonofetal.fusion.settings import PAPER_SETTINGS, FusionSettings
+from sonofetal.registration.deformable import DeformableSettings
 
 Preset = Literal["default", "paper"]
 MOST_ATLASES = 40
 SHORTLIST = 5
+_SHORTLIST_FUSION = FusionSettings(
+    search_radius=2, deformable=DeformableSettings(iterations=(8, 5), step=0.8)
+)
+"""Atlases of nearly the right shape, laid over the networks' mask, have little way to go."""
 
 
 def main_of(names: Sequence[str]) -> int:
@@ -44,4 +49,4 @@ class Settings(BaseModel):
         """These may never change for a stored model, whose forests were fitted on their maps."""
         if self.preset == "paper":
             return PAPER_SETTINGS
-        return FusionSettings(search_radius=2 if self.shortlist else 3, sparse_search=False)
+        return _SHORTLIST_FUSION if self.shortlist else FusionSettings(sparse_search=False)
