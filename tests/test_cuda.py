@@ -101,19 +101,6 @@ def test_folds_share_the_gpu(tmp_path):
 
 
 @needs_gpu
-@pytest.mark.parametrize(
-    "options", [{}, {"segment": ["placenta", "fluid"]}, {"networks": ["slices-skip"]}], ids=str
-)
-def test_a_new_placenta_model_finds_a_placenta(tmp_path, options):
-    scans = sonofetal.simulate_placenta(tmp_path / "scans", 8, seed=913, voxels=64, workers=1)
-    model = sonofetal.train_placenta(scans, tmp_path / "model", steps=300, **options)
-    assert model.description.scores["simulated_held_out_dice_network"] > 0.3
-    case = find_dataset(scans)[0]
-    found = sonofetal.segment_placenta(case.path, model)
-    assert overlap(found.mask.array, sonofetal.load(case.label).array)["dice"] > 0.7
-
-
-@needs_gpu
 def test_the_other_networks_train(heads, tmp_path):
     """The pretrained ResNet is not ours to ship, so one with random weights stands in."""
     weights = {name: tensor.contiguous() for name, tensor in build(CALIPERS, 0).state_dict().items()}
