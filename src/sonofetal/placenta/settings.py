@@ -6,9 +6,15 @@ from typing import Literal
 from pydantic import BaseModel, PositiveFloat, PositiveInt
 
 from sonofetal.fusion.settings import PAPER_SETTINGS, FusionSettings
+from sonofetal.registration.deformable import DeformableSettings
 
 Preset = Literal["default", "paper"]
 MOST_ATLASES = 40
+SHORTLIST = 5
+_SHORTLIST_FUSION = FusionSettings(
+    search_radius=2, deformable=DeformableSettings(iterations=(8, 5), step=0.8)
+)
+"""Atlases of nearly the right shape, laid over the networks' mask, have little way to go."""
 
 
 def main_of(names: Sequence[str]) -> int:
@@ -30,6 +36,9 @@ class Settings(BaseModel):
     """The median `softness` of the networks' maps of scans that training held out."""
     seen: dict[str, tuple[float, float]] = {}
     """The lowest and highest value in training of each of `checks.traits`."""
+    shortlist: PositiveInt | None = None
+    """Only this many atlases are registered: those nearest in shape to what the networks found. With None,
+    as in the paper and in older models, all are."""
 
     @property
     def main(self) -> int:
@@ -37,5 +46,7 @@ class Settings(BaseModel):
 
     @property
     def fusion(self) -> FusionSettings:
-        """With the full search, on whose maps every stored forest was fitted."""
-        return PAPER_SETTINGS if self.preset == "paper" else FusionSettings(sparse_search=False)
+        """These may never change for a stored model, whose forests were fitted on their maps."""
+        if self.preset == "paper":
+            return PAPER_SETTINGS
+        return _SHORTLIST_FUSION if self.shortlist else FusionSettings(sparse_search=False)
