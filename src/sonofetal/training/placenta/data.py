@@ -75,7 +75,7 @@ class Survey:
     def settings(self, preset: Preset) -> Settings:
         voxel_mm = max(0.75 * self._network_voxel_mm, self.voxel_mm)
         # A fetus and its fluid take so many forms that only registration tells which atlases fit.
-        may_move = self.has_cone and len(self.segments) > 1
+        may_move = self.has_cone and self.segments != ("placenta",)
         return Settings(
             preset=preset,
             voxel_mm=voxel_mm,
@@ -142,7 +142,8 @@ def survey(scans: Sequence[ScanRef], segments: Sequence[str], least_women: int, 
     """Check every label against its scan, and measure the dataset."""
     if (women := len({scan.woman for scan in scans})) < least_women:
         raise UsageError(
-            f"too few scans: this needs labelled scans of at least {least_women} women, and got {women}."
+            f"too few scans: this needs labelled scans of at least {least_women} women, and got {women}. "
+            "Label, correct or accept scans of more women."
         )
     names: dict[tuple[str, ...], ScanRef] = {}
 
