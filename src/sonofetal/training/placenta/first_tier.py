@@ -166,7 +166,7 @@ class FirstTier:
                 total_loss if design.maps == 1 else structures_loss,
                 schedule,
                 stem.with_name(checkpoint),
-                partial(progress, f"{stem.name}: {name}"),
+                partial(progress, f"training the {name} network ({stem.name})"),
             )
             self.networks[name] = (
                 network,
