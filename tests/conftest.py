@@ -73,9 +73,9 @@ def small_networks():
 
     usual = Survey.design
 
-    def small(survey, network):
+    def small(survey, network, is_short=False):
         widths = (16, 32) if network == "volume" else (16, 32, 48)
-        return usual(survey, network).model_copy(update={"widths": widths})
+        return usual(survey, network, is_short).model_copy(update={"widths": widths})
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(Survey, "design", small)

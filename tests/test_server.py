@@ -135,7 +135,9 @@ def test_a_connection_that_stays_open_does_not_keep_it_running(balls, capfd):
         assert decide(server, "a", decision=["", "accept"])[0] == 200
         server.process.send_signal(signal.SIGINT)
         assert server.end() == 0
-    assert rows(balls[1])["a"]["decision"] == "accept" and not capfd.readouterr().err
+    assert rows(balls[1])["a"]["decision"] == "accept"
+    (printed,) = capfd.readouterr().err.splitlines()
+    assert printed.startswith("Open that address")
 
 
 def test_a_kill_straight_after_saving_loses_nothing(balls):
