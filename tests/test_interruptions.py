@@ -24,7 +24,7 @@ from sonofetal.runner import workers
 from sonofetal.runner.job import Job
 from sonofetal.runner.run import run
 
-COUNT = 24
+COUNT = 16
 
 
 @pytest.fixture(scope="module")

@@ -36,16 +36,25 @@ def found(scan):
     return segment_placenta(scan, "starter")
 
 
-@pytest.mark.parametrize("symmetry", [9, 22, 47])
-def test_the_beam_is_found_from_the_cone_in_any_axis_order(scan, found, symmetry):
-    array = transforms.turn_array(scan.array, transforms.CUBE_SYMMETRIES[symmetry])
-    other = segment_placenta(Volume(array, Grid.centred(array.shape, scan.grid.spacing_mm)), "starter")
-    assert (
-        overlap(
-            other.mask.array, transforms.turn_array(found.mask.array, transforms.CUBE_SYMMETRIES[symmetry])
-        )["dice"]
-        > 0.93
-    )
+def with_axes_turned(volume, symmetry):
+    """The header no longer tells which way the array lies."""
+    array = transforms.turn_array(volume.array, transforms.CUBE_SYMMETRIES[symmetry])
+    return Volume(array, Grid.centred(array.shape, volume.grid.spacing_mm))
+
+
+def test_the_beam_is_found_from_the_cone_in_any_axis_order(scan):
+    def grey_by_depth(volume):
+        content = prepare(volume)
+        return content.turned(beam_turn(content, None)).array.mean(axis=(0, 1))
+
+    expected = grey_by_depth(scan)
+    for symmetry in range(48):
+        assert grey_by_depth(with_axes_turned(scan, symmetry)) == pytest.approx(expected, abs=0.02)
+
+
+def test_axis_order_changes_neither_the_mask_nor_the_site(scan, found):
+    other = segment_placenta(with_axes_turned(scan, 22), "starter")
+    assert overlap(other.mask.array, with_axes_turned(found.mask, 22).array)["dice"] > 0.93
     assert other.site == found.site
 
 
